@@ -1,0 +1,155 @@
+// A memory pool. A training step frees and asks for the same sizes again and again; taking them
+// from the system each time would cost a page fault per page.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/shape.hpp"
+#include "tiny_ortho/core/system.hpp"
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#endif
+
+namespace tiny_ortho {
+
+struct MemoryStats {
+  Index used = 0;                ///< bytes in live tensors
+  Index peak = 0;                ///< the most that `used` has been
+  Index reserved = 0;            ///< bytes held from the system
+  Index system_allocations = 0;  ///< times that the pool has had to grow
+};
+
+/// Cuts blocks out of large chunks, best fit first, and merges free neighbours again.
+class MemoryPool {
+ public:
+  static constexpr Index alignment = 64;
+
+  MemoryPool() = default;
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool() { trim(); }
+
+  std::byte* allocate(Index bytes) {
+    // The spare line keeps equal tensors out of each other's cache sets, and guards the end.
+    const Index size = round_up(bytes, alignment) + alignment;
+    const std::lock_guard lock(mutex_);
+    auto fit = free_.lower_bound({size, nullptr});
+    if (fit == free_.end()) fit = grow(size);
+    std::byte* const address = fit->first.second;
+    Block& block = blocks_.at(address);
+    if (block.size > size) add_free_block(address + size, block.size - size, false);
+    block.size = size;
+    block.parked_entry = free_.extract(fit);
+    stats_.used += size;
+    stats_.peak = std::max(stats_.peak, stats_.used);
+    ASAN_UNPOISON_MEMORY_REGION(address, bytes);
+    return address;
+  }
+
+  void release(std::byte* address) noexcept {
+    const std::lock_guard lock(mutex_);
+    auto block = blocks_.find(address);
+    auto entry = std::move(block->second.parked_entry);
+    stats_.used -= block->second.size;
+    ASAN_POISON_MEMORY_REGION(address, block->second.size);
+
+    if (const auto next = std::next(block); !ends_chunk(block) && next->second.is_free()) {
+      free_.erase({next->second.size, next->first});
+      block->second.size += next->second.size;
+      blocks_.erase(next);
+    }
+    if (!block->second.starts_chunk && std::prev(block)->second.is_free()) {
+      const auto previous = std::prev(block);
+      free_.erase({previous->second.size, previous->first});
+      previous->second.size += block->second.size;
+      blocks_.erase(std::exchange(block, previous));
+    }
+    entry.key() = {block->second.size, block->first};
+    free_.insert(std::move(entry));
+  }
+
+  /// Gives every wholly free chunk back to the system.
+  void trim() {
+    const std::lock_guard lock(mutex_);
+    for (auto block = blocks_.begin(); block != blocks_.end();) {
+      if (block->second.is_free() && block->second.starts_chunk && ends_chunk(block)) {
+        free_.erase({block->second.size, block->first});
+        stats_.reserved -= block->second.size;
+        ASAN_UNPOISON_MEMORY_REGION(block->first, block->second.size);
+        os::free_pages(block->first);
+        block = blocks_.erase(block);
+      } else {
+        ++block;
+      }
+    }
+  }
+
+  MemoryStats stats() const {
+    const std::lock_guard lock(mutex_);
+    return stats_;
+  }
+
+ private:
+  using FreeList = std::map<std::pair<Index, std::byte*>, std::nullptr_t>;  // by size, then address
+
+  struct Block {
+    Index size = 0;
+    bool starts_chunk = false;
+    FreeList::node_type parked_entry;  // kept while in use, so that release() cannot fail
+
+    bool is_free() const { return parked_entry.empty(); }
+  };
+  using Blocks = std::map<std::byte*, Block>;
+
+  bool ends_chunk(Blocks::iterator block) {
+    return ++block == blocks_.end() || block->second.starts_chunk;
+  }
+
+  FreeList::iterator add_free_block(std::byte* address, Index size, bool starts_chunk) {
+    FreeList entry{{{size, address}, nullptr}};  // made first: a failure then changes nothing
+    blocks_.emplace(address, Block{size, starts_chunk, {}});
+    return free_.insert(entry.extract(entry.begin())).position;
+  }
+
+  FreeList::iterator grow(Index at_least) {
+    constexpr Index page = os::huge_page_bytes;
+    const Index size = round_up(std::max(at_least, std::min(stats_.reserved, 128 * page)), page);
+    try {
+      std::unique_ptr<std::byte, void (*)(std::byte*)> chunk(os::allocate_pages(size),
+                                                             os::free_pages);
+      const auto entry = add_free_block(chunk.get(), size, true);
+      [[maybe_unused]] std::byte* const address = chunk.release();
+      ASAN_POISON_MEMORY_REGION(address, size);
+      stats_.reserved += size;
+      ++stats_.system_allocations;
+      return entry;
+    } catch (const std::bad_alloc&) {
+      throw Error("out of memory: asked for ", at_least / 1000000, " MB with ",
+                  stats_.used / 1000000, " MB in use; try a smaller batch");
+    }
+  }
+
+  mutable std::mutex mutex_;
+  Blocks blocks_;
+  FreeList free_;
+  MemoryStats stats_;
+};
+
+/// The pool behind CPU tensors. It is never destroyed, since a static tensor could outlive it.
+inline MemoryPool& host_memory() {
+  static auto* const pool = new MemoryPool;
+  return *pool;
+}
+
+}  // namespace tiny_ortho

@@ -1,0 +1,72 @@
+// The bytes behind a tensor, shared by all of its views.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "tiny_ortho/core/allocator.hpp"
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/scopes.hpp"
+
+namespace tiny_ortho {
+
+/// Set by the CUDA back end when it is linked and finds a GPU.
+inline std::shared_ptr<void> (*allocate_on_gpu)(Index bytes) = nullptr;
+
+class Storage {
+ public:
+  /// Uninitialised memory.
+  Storage(Index bytes, Device device) : device_(device) {
+    if (device == Device::cpu) {
+      bytes_ = host_memory().allocate(bytes);
+      pooled_ = true;
+    } else if (device == Device::cuda) {
+      require(allocate_on_gpu != nullptr, "device cuda: this build has no CUDA back end");
+      const std::shared_ptr<void> memory = allocate_on_gpu(bytes);
+      bytes_ = static_cast<std::byte*>(memory.get());
+      owner_ = memory;
+    }
+  }
+
+  /// Someone else's host memory, such as a mapped file, which `owner` keeps alive.
+  Storage(const void* bytes, std::shared_ptr<const void> owner)
+      : bytes_(static_cast<std::byte*>(const_cast<void*>(bytes))),
+        owner_(std::move(owner)),
+        read_only_(true) {}
+
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() {
+    if (pooled_) host_memory().release(bytes_);
+  }
+
+  Device device() const { return device_; }
+  bool read_only() const { return read_only_; }
+
+  /// Rises with every write, which is how the tape notices that a saved tensor has changed.
+  std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+
+  const std::byte* read() const {
+    require(device_ != Device::meta, "tensor: a meta tensor has a shape but no values");
+    return bytes_;
+  }
+
+  std::byte* write() {
+    require(!read_only_, "tensor: borrowed memory is read-only; clone() it first");
+    version_.fetch_add(1, std::memory_order_relaxed);
+    return const_cast<std::byte*>(read());
+  }
+
+ private:
+  std::byte* bytes_ = nullptr;
+  std::shared_ptr<const void> owner_;
+  std::atomic<std::uint64_t> version_ = 0;
+  Device device_ = Device::cpu;
+  bool pooled_ = false;
+  bool read_only_ = false;
+};
+
+}  // namespace tiny_ortho

@@ -1,0 +1,92 @@
+// Every call into the operating system that the framework makes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <fstream>
+#include <new>
+#include <string>
+#include <thread>
+
+#ifdef __linux__
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+namespace tiny_ortho::os {
+
+/// The value of an environment variable, or an empty string.
+inline std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one
+  return value != nullptr ? value : "";
+}
+
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
+
+/// Memory on huge pages where they exist: a matmul strides over more small pages than a TLB holds.
+inline std::byte* allocate_pages(std::size_t bytes) {
+  void* memory = ::operator new(bytes, std::align_val_t{huge_page_bytes});
+#ifdef __linux__
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return static_cast<std::byte*>(memory);
+}
+
+inline void free_pages(std::byte* memory) {
+  ::operator delete(memory, std::align_val_t{huge_page_bytes});
+}
+
+/// The cores' worth of time that a container's control group allows, or 0 if there is no limit.
+inline int cgroup_cores(const std::string& root = "/sys/fs/cgroup",
+                        const std::string& membership = "/proc/self/cgroup") {
+  int cores = 0;
+  const auto limit = [&](std::istream& quota_file, std::istream& period_file) {
+    std::int64_t quota = 0;
+    std::int64_t period = 0;
+    if (!(quota_file >> quota) || !(period_file >> period) || quota <= 0 || period <= 0) return;
+    const auto allowed = static_cast<int>((quota + period - 1) / period);
+    cores = cores == 0 ? allowed : std::min(cores, allowed);
+  };
+
+  // Version 2 keeps "quota period" in one file, and the limit of every ancestor applies too.
+  std::string group;
+  std::ifstream groups(membership);
+  for (std::string line; std::getline(groups, line);) {
+    if (line.starts_with("0::/")) group = line.substr(3);
+  }
+  for (;; group.erase(group.rfind('/'))) {
+    std::ifstream both(root + group + "/cpu.max");
+    limit(both, both);
+    if (group.empty()) break;
+  }
+
+  std::ifstream quota(root + "/cpu/cpu.cfs_quota_us");
+  std::ifstream period(root + "/cpu/cpu.cfs_period_us");
+  limit(quota, period);
+  return cores;
+}
+
+/// The cores that this process may really use, given its affinity and its container's quota.
+inline int usable_cores() {
+  auto cores = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+  if (const int quota = cgroup_cores(); quota > 0) cores = std::min(cores, quota);
+#endif
+  return std::max(cores, 1);
+}
+
+/// The size of one core's second-level cache.
+inline std::int64_t l2_cache_bytes() {
+  std::int64_t bytes = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+  return bytes > 0 ? bytes : std::int64_t{512} * 1024;
+}
+
+}  // namespace tiny_ortho::os
