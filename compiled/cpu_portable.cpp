@@ -1,0 +1,1 @@
+#include "tiny_ortho/core/linkage.hpp"
