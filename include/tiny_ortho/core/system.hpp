@@ -4,17 +4,17 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <memory>
 #include <new>
 #include <string>
 #include <thread>
 
-#ifdef __linux__
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#endif
 
 namespace tiny_ortho::os {
 
@@ -88,5 +88,15 @@ inline std::int64_t l2_cache_bytes() {
 #endif
   return bytes > 0 ? bytes : std::int64_t{512} * 1024;
 }
+
+/// The start of an open file as memory, which outlives `file`. Null, with errno set, on failure.
+inline std::shared_ptr<const void> map_read_only(std::FILE* file, std::size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  if (memory == MAP_FAILED) return nullptr;
+  return {memory, [bytes](void* mapped) { munmap(mapped, bytes); }};
+}
+
+/// Waits until the file's contents are on the disk. False, with errno set, on failure.
+inline bool sync_to_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
 
 }  // namespace tiny_ortho::os

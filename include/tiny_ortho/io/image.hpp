@@ -1,0 +1,34 @@
+// Image files: JPEG, PNG and BMP.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/io/pixels.hpp"
+
+namespace tiny_ortho {
+
+/// Reads an image by its contents, whatever its name, and turns it upright as its EXIF data says.
+/// A palette becomes RGB and alpha is dropped; grey stays grey, and 16 bits stay 16.
+TINY_ORTHO_API Image read_image(const std::filesystem::path& path);
+
+/// The same, for a file's contents in memory. `name` is for error messages.
+TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& name = "image data");
+
+/// Writes the format that the extension names: .png, .jpg, .jpeg or .bmp. Only PNG holds 16 bits.
+TINY_ORTHO_API void write_image(const std::filesystem::path& path, const Image& image);
+
+/// Whether the extension, in any letter case, is an image format's. Formats that `read_image`
+/// refuses count too, so that a scan in such a format is reported and not passed over.
+TINY_ORTHO_API bool is_image_file(const std::filesystem::path& path);
+
+/// "libjpeg-turbo", whose pixels equal Pillow's, or "stb_image", whose pixels are close to them.
+TINY_ORTHO_API std::string jpeg_decoder();
+
+}  // namespace tiny_ortho
+
+#ifndef TINY_ORTHO_COMPILED
+#include "tiny_ortho/io/image_impl.hpp"
+#endif

@@ -1,0 +1,96 @@
+// An image in memory. io/image.hpp reads and writes them, and io/resize.hpp changes their size.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/shape.hpp"
+
+namespace tiny_ortho {
+
+/// Grey or RGB pixels, row by row from the top left, with each pixel's channels side by side.
+/// Copying an Image copies its pixels.
+class Image {
+ public:
+  /// 16384 x 16384: above any camera or scanner, and a bound on what a small file can unpack to.
+  static constexpr Index max_pixels = Index{1} << 28;
+
+  /// An image with no pixels.
+  Image() = default;
+
+  /// A black image, with 1 or 3 channels of 8 or 16 bits.
+  Image(Index width, Index height, int channels, int bits = 8)
+      : width_(width), height_(height), channels_(channels) {
+    check_size(width, height);
+    require(channels == 1 || channels == 3, "image: expected 1 or 3 channels, got ", channels);
+    require(bits == 8 || bits == 16, "image: expected 8 or 16 bits, got ", bits);
+    if (bits == 8) samples_ = std::vector<std::uint8_t>(height * row_length());
+    if (bits == 16) samples_ = std::vector<std::uint16_t>(height * row_length());
+  }
+
+  static void check_size(Index width, Index height) {
+    require(width > 0 && height > 0, "image: ", width, "x", height, " has no pixels");
+    require(width <= max_pixels / height, "image: ", width, "x", height, " is over the limit of ",
+            max_pixels, " pixels");
+  }
+
+  Index width() const { return width_; }
+  Index height() const { return height_; }
+  int channels() const { return channels_; }
+  int bits() const { return samples_.index() == 0 ? 8 : 16; }
+  /// The number of samples in one row.
+  Index row_length() const { return width_ * channels_; }
+  bool operator==(const Image&) const = default;
+
+  /// Every sample. `Sample` is std::uint8_t or std::uint16_t, as `bits()` says.
+  template <class Sample = std::uint8_t>
+  std::span<const Sample> samples() const {
+    check_sample_type<Sample>();
+    return std::get<std::vector<Sample>>(samples_);
+  }
+
+  template <class Sample = std::uint8_t>
+  std::span<Sample> samples() {
+    check_sample_type<Sample>();
+    return std::get<std::vector<Sample>>(samples_);
+  }
+
+  /// Calls `function` with a zero of this image's sample type.
+  template <class Function>
+  auto with_sample_type(Function&& function) const {
+    return bits() == 8 ? function(std::uint8_t{}) : function(std::uint16_t{});
+  }
+
+ private:
+  template <class Sample>
+  void check_sample_type() const {
+    require(bits() == 8 * sizeof(Sample), "image: its samples have ", bits(), " bits, not ",
+            8 * sizeof(Sample));
+  }
+
+  Index width_ = 0;
+  Index height_ = 0;
+  int channels_ = 1;
+  std::variant<std::vector<std::uint8_t>, std::vector<std::uint16_t>> samples_;
+};
+
+/// Keeps each sample's top 8 bits. Radiographs often store a sensor's 10, 12 or 14 bits in 16, and
+/// would come out nearly black, so the top is that of the least such depth that holds every sample.
+inline Image to_8_bits(const Image& image) {
+  if (image.bits() == 8) return image;
+  const auto samples = image.samples<std::uint16_t>();
+  const Index depth = round_up(std::bit_width(std::ranges::max(samples)), 2);
+  const Index dropped = std::max<Index>(depth - 8, 0);
+  Image result(image.width(), image.height(), image.channels());
+  std::ranges::transform(samples, result.samples().begin(), [dropped](std::uint16_t sample) {
+    return static_cast<std::uint8_t>(sample >> dropped);
+  });
+  return result;
+}
+
+}  // namespace tiny_ortho
