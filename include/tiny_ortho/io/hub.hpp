@@ -1,0 +1,168 @@
+// Downloads models from the Hugging Face hub into a cache. Link `tiny_ortho::hub` for libcurl.
+#pragma once
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/shape.hpp"
+#include "tiny_ortho/core/system.hpp"
+#include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/io/safetensors.hpp"
+
+namespace tiny_ortho::hub {
+
+/// $HF_ENDPOINT, or else the public hub.
+inline std::string default_endpoint() {
+  const std::string mirror = os::environment("HF_ENDPOINT");
+  return mirror.empty() ? "https://huggingface.co" : mirror;
+}
+
+/// `hub` in $TINY_ORTHO_CACHE, or else in $XDG_CACHE_HOME/tiny_ortho or ~/.cache/tiny_ortho.
+inline std::filesystem::path default_cache() {
+  for (const auto& [variable, below] :
+       {std::pair("TINY_ORTHO_CACHE", "hub"), std::pair("XDG_CACHE_HOME", "tiny_ortho/hub"),
+        std::pair("HOME", ".cache/tiny_ortho/hub")}) {
+    const std::filesystem::path folder = os::environment(variable);
+    if (!folder.empty()) return folder / below;
+  }
+  throw Error("hub: there is no home folder for the cache; set TINY_ORTHO_CACHE");
+}
+
+/// Hears how many bytes of the weights have come. `total` is 0 if the server does not say.
+/// Throwing from it cancels the download.
+using Progress = std::function<void(Index received, Index total)>;
+
+struct Options {
+  Progress progress = nullptr;
+  std::string endpoint = default_endpoint();
+  std::filesystem::path cache = default_cache();
+};
+
+/// Whether `text` has the form owner/name. No such id can lead out of the cache or the endpoint.
+inline bool is_model_id(std::string_view text) {
+  const auto is_name = [](std::string_view part) {
+    constexpr std::string_view allowed =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    return !part.empty() && !part.starts_with('.') &&
+           part.find_first_not_of(allowed) == std::string_view::npos;
+  };
+  const std::size_t slash = text.find('/');
+  return slash != std::string_view::npos && is_name(text.substr(0, slash)) &&
+         is_name(text.substr(slash + 1));
+}
+
+namespace detail {
+
+// One request, whose body goes to a file.
+class Download {
+ public:
+  Download(std::string url, const std::filesystem::path& path, Progress progress)
+      : url_(std::move(url)), file_(path), progress_(std::move(progress)) {
+    require(curl_ != nullptr, "cannot download ", url_, ": libcurl did not start");
+    set(CURLOPT_URL, url_.c_str());
+    set(CURLOPT_USERAGENT, "tiny_ortho");
+    set(CURLOPT_FAILONERROR, 1L);
+    set(CURLOPT_NOSIGNAL, 1L);
+    // The hub keeps large files on another host. A redirect never drops the encryption.
+    set(CURLOPT_FOLLOWLOCATION, 1L);
+    set(CURLOPT_MAXREDIRS, 10L);
+    set(CURLOPT_PROTOCOLS_STR, url_.starts_with("http://") ? "http,https" : "https");
+    // A slow line may take as long as it needs, but a silent one may not.
+    set(CURLOPT_CONNECTTIMEOUT, 30L);
+    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(CURLOPT_LOW_SPEED_TIME, 120L);
+    for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
+      const std::string bundle = os::environment(variable);
+      if (!bundle.empty()) set(CURLOPT_CAINFO, bundle.c_str());
+    }
+    set(CURLOPT_WRITEFUNCTION, &Download::receive);
+    set(CURLOPT_WRITEDATA, this);
+  }
+
+  /// Saves the file and returns true, or returns false if the server has no such file.
+  bool run() {
+    const CURLcode result = curl_easy_perform(curl_.get());
+    if (failure_) std::rethrow_exception(failure_);
+    long status = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (status == 404) return false;
+    require(status != 401 && status != 403, "cannot download ", url_, ": HTTP status ", status,
+            "; the id is misspelt, or the model is not public");
+    require(result == CURLE_OK || result == CURLE_HTTP_RETURNED_ERROR, "cannot download ", url_,
+            ": ", curl_easy_strerror(result));
+    require(status == 200, "cannot download ", url_, ": HTTP status ", status);
+    file_.commit();
+    return true;
+  }
+
+ private:
+  template <class Value>
+  void set(CURLoption option, Value value) {
+    const CURLcode result = curl_easy_setopt(curl_.get(), option, value);
+    require(result == CURLE_OK, "cannot download ", url_, ": ", curl_easy_strerror(result));
+  }
+
+  // An exception cannot pass through C code, so it waits in `failure_`.
+  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* context) {
+    auto& self = *static_cast<Download*>(context);
+    try {
+      self.file_.write({bytes, count});
+      self.received_ += static_cast<Index>(count);
+      curl_off_t total = 0;
+      curl_easy_getinfo(self.curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
+      if (self.progress_) self.progress_(self.received_, std::max<Index>(total, 0));
+      return count;
+    } catch (...) {
+      self.failure_ = std::current_exception();
+      return 0;
+    }
+  }
+
+  std::string url_;
+  AtomicFile file_;
+  Progress progress_;
+  Index received_ = 0;
+  std::exception_ptr failure_;
+  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+};
+
+}  // namespace detail
+
+/// The folder of a model such as "timm/resnet18.a1_in1k", for `Classifier::load` or
+/// `models::read_weights`. Once the model is in the cache, this does not touch the network.
+inline std::filesystem::path download(const std::string& id, const Options& options = {}) {
+  require(is_model_id(id), "hub: '", id, "' is not a model id such as timm/resnet18.a1_in1k");
+  std::filesystem::path folder = options.cache / id;
+  std::error_code failure;
+  if (std::filesystem::exists(folder / "model.safetensors", failure)) return folder;
+
+  const std::string host = options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1);
+  const auto fetch = [&](const std::string& name, const std::filesystem::path& path,
+                         const Progress& progress) {
+    return detail::Download(join_text(host, "/", id, "/resolve/main/", name), path, progress).run();
+  };
+  require(fetch("config.json", folder / "config.json", nullptr), "hub: ", host, " has no model ",
+          id);
+  fetch("preprocessor_config.json", folder / "preprocessor_config.json", nullptr);
+  require(fetch("model.safetensors", folder / "model.safetensors", options.progress), "hub: ", id,
+          " has no model.safetensors");
+  return folder;
+}
+
+/// `source` itself if it exists or is not a model id, and otherwise that model's download.
+inline std::filesystem::path locate(const std::string& source, const Progress& progress = nullptr) {
+  std::error_code failure;
+  if (!is_model_id(source) || std::filesystem::exists(source, failure)) return source;
+  return download(source, {.progress = progress});
+}
+
+}  // namespace tiny_ortho::hub
