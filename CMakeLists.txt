@@ -5,6 +5,7 @@ option(TINY_ORTHO_BUILD_PROGRAMS "Build tiny-ortho and the demo" ${PROJECT_IS_TO
 option(TINY_ORTHO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_BUILD_BENCH "Build tiny-ortho-bench" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_HUB "Download weights with libcurl" ${PROJECT_IS_TOP_LEVEL})
+option(TINY_ORTHO_TURBOJPEG "Decode JPEGs with libjpeg-turbo, as Pillow does" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_WERROR "Treat warnings in our own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -34,6 +35,11 @@ add_library(tiny_ortho::tiny_ortho ALIAS tiny_ortho)
 target_include_directories(tiny_ortho INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(tiny_ortho INTERFACE cxx_std_20)
 target_link_libraries(tiny_ortho INTERFACE Threads::Threads nlohmann_json::nlohmann_json stb::stb)
+if(TINY_ORTHO_TURBOJPEG)
+  include(third_party/jpeg.cmake)
+  target_link_libraries(tiny_ortho INTERFACE turbojpeg::turbojpeg)
+  target_compile_definitions(tiny_ortho INTERFACE TINY_ORTHO_TURBOJPEG)
+endif()
 
 # The same headers, with their slow-to-compile parts built once.
 file(GLOB compiled_sources CONFIGURE_DEPENDS compiled/*.cpp)

@@ -1,16 +1,19 @@
 // Downloads models from the Hugging Face hub into a cache. Link `tiny_ortho::hub` for libcurl.
 #pragma once
 
-#include <curl/curl.h>
-
 #include <algorithm>
 #include <exception>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <random>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
+
+#include <curl/curl.h>
+#include <nlohmann/json.hpp>
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/core/shape.hpp"
@@ -135,6 +138,41 @@ class Download {
   std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
 };
 
+// Where a model's files gather until all are whole.
+struct StagingFolder {
+  std::filesystem::path path;
+
+  ~StagingFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+};
+
+inline constexpr const char* weights_file = "model.safetensors";
+
+// The weights come last, so that a folder that has them has everything.
+inline constexpr const char* model_files[] = {"config.json", "preprocessor_config.json",
+                                              weights_file};
+
+inline void download_files(const std::string& id, const Options& options,
+                           const std::filesystem::path& folder) {
+  const std::string host = options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1);
+  for (const std::string name : model_files) {
+    const std::string url = join_text(host, "/", id, "/resolve/main/", name);
+    const bool is_weights = name == weights_file;
+    if (!Download(url, folder / name, is_weights ? options.progress : nullptr).run()) {
+      const bool is_optional = name == "preprocessor_config.json";  // timm models have none
+      require(is_optional, "cannot download ", id, ": ", host, " has no ", name, " for that id");
+      continue;
+    }
+    // HTTP does not always notice a cut-off body, or a network's sign-in page in its place.
+    const MappedFile file = map_file(folder / name);
+    if (is_weights) decode_safetensors(file.bytes, file.owner, url);
+    require(is_weights || nlohmann::json::accept(file.bytes), "cannot download ", url,
+            ": what came is not whole JSON");
+  }
+}
+
 }  // namespace detail
 
 /// The folder of a model such as "timm/resnet18.a1_in1k", for `Classifier::load` or
@@ -142,26 +180,30 @@ class Download {
 inline std::filesystem::path download(const std::string& id, const Options& options = {}) {
   require(is_model_id(id), "hub: '", id, "' is not a model id such as timm/resnet18.a1_in1k");
   std::filesystem::path folder = options.cache / id;
-  std::error_code failure;
-  if (std::filesystem::exists(folder / "model.safetensors", failure)) return folder;
-
-  const std::string host = options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1);
-  const auto fetch = [&](const std::string& name, const std::filesystem::path& path,
-                         const Progress& progress) {
-    return detail::Download(join_text(host, "/", id, "/resolve/main/", name), path, progress).run();
-  };
-  require(fetch("config.json", folder / "config.json", nullptr), "hub: ", host, " has no model ",
-          id);
-  fetch("preprocessor_config.json", folder / "preprocessor_config.json", nullptr);
-  require(fetch("model.safetensors", folder / "model.safetensors", options.progress), "hub: ", id,
-          " has no model.safetensors");
+  try {
+    if (std::filesystem::exists(folder / detail::weights_file)) return folder;
+    const detail::StagingFolder staging{options.cache /
+                                        join_text(".partial-", std::random_device()())};
+    detail::download_files(id, options, staging.path);
+    std::filesystem::create_directories(folder);
+    for (const char* name : detail::model_files) {
+      if (!std::filesystem::exists(staging.path / name)) continue;
+      std::filesystem::rename(staging.path / name, folder / name);
+    }
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw Error("cannot cache ", id, " in ", folder.string(), ": ", error.code().message());
+  }
   return folder;
 }
 
-/// `source` itself if it exists or is not a model id, and otherwise that model's download.
+/// Downloads `source` if it is a model id, and otherwise returns it. It is taken for a path if its
+/// first part exists here, so that a misspelt runs/name is not sent to the hub.
 inline std::filesystem::path locate(const std::string& source, const Progress& progress = nullptr) {
-  std::error_code failure;
-  if (!is_model_id(source) || std::filesystem::exists(source, failure)) return source;
+  std::error_code unreadable;
+  if (!is_model_id(source) ||
+      std::filesystem::exists(source.substr(0, source.find('/')), unreadable)) {
+    return source;
+  }
   return download(source, {.progress = progress});
 }
 

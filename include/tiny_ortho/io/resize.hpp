@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "tiny_ortho/io/pixels.hpp"
@@ -19,6 +20,12 @@ enum class Interpolation { bilinear, bicubic };
 
 inline std::string to_string(Interpolation interpolation) {
   return interpolation == Interpolation::bilinear ? "bilinear" : "bicubic";
+}
+
+inline Interpolation parse_interpolation(const std::string& name) {
+  require(name == "bilinear" || name == "bicubic",
+          "interpolation: expected bilinear or bicubic, got '", name, "'");
+  return name == "bilinear" ? Interpolation::bilinear : Interpolation::bicubic;
 }
 
 /// A rectangle of pixels.
@@ -66,67 +73,106 @@ namespace detail {
 inline constexpr int weight_bits = 22;  // leaves 8 bits for a sample, and 2 for sign and overshoot
 inline constexpr Index resize_lanes = 16;
 
-struct FixedTaps {
-  Index first = 0;
-  std::vector<std::int32_t> weights;
-};
+// The taps of the outputs from `start` on, in fixed point, and the source values that they read.
+struct AxisTaps {
+  struct Output {
+    Index offset;  // from `begin`
+    std::vector<std::int32_t> weights;
+  };
+  Index begin = 0;
+  Index size = 0;
+  std::vector<Output> outputs;
 
-inline std::vector<FixedTaps> fixed_taps(Index from, Index to, Index begin, Index count,
-                                         Interpolation interpolation) {
-  std::vector<FixedTaps> all;
-  for (Index position = begin; position < begin + count; ++position) {
-    const Taps taps = resampling_taps(from, to, position, interpolation);
-    FixedTaps& fixed = all.emplace_back(FixedTaps{taps.first, {}});
-    for (const double weight : taps.weights) {
-      fixed.weights.push_back(static_cast<std::int32_t>(std::lround(weight * (1 << weight_bits))));
+  AxisTaps(Index from, Index to, Index start, Index count, Interpolation interpolation) {
+    for (Index position = start; position < start + count; ++position) {
+      const Taps taps = resampling_taps(from, to, position, interpolation);
+      if (position == start) begin = taps.first;
+      std::vector<std::int32_t> weights(taps.weights.size());
+      std::ranges::transform(taps.weights, weights.begin(), [](double weight) {
+        return static_cast<std::int32_t>(std::lround(weight * (1 << weight_bits)));
+      });
+      size = taps.first - begin + std::ssize(weights);
+      outputs.push_back({taps.first - begin, std::move(weights)});
     }
   }
-  return all;
+};
+
+// Weighted sums of samples that lie `stride` apart, for `lanes` neighbours at once. A fixed number
+// of lanes is all that a compiler needs to use vector instructions.
+template <Index lanes, class Sample>
+void blend(const Sample* source, Index stride, const std::vector<std::int32_t>& weights,
+           Sample* __restrict output) {
+  using Sum = std::conditional_t<sizeof(Sample) == 1, std::int32_t, std::int64_t>;
+  constexpr Sum white = std::numeric_limits<Sample>::max();
+  std::array<Sum, lanes> sums{};
+  for (Index tap = 0; tap < std::ssize(weights); ++tap) {
+    const Sum weight = weights[tap];
+    for (Index lane = 0; lane < lanes; ++lane) sums[lane] += source[tap * stride + lane] * weight;
+  }
+  for (Index lane = 0; lane < lanes; ++lane) {
+    const Sum rounded = (sums[lane] + (1 << (weight_bits - 1))) >> weight_bits;
+    output[lane] = static_cast<Sample>(std::min(std::max<Sum>(rounded, 0), white));
+  }
 }
 
 template <class Sample>
-using Lanes = std::array<Sample, resize_lanes>;
+const Sample* corner_of(const Image& image, const Box& box) {
+  return &image.samples<Sample>()[box.top * image.row_length() + box.left * image.channels()];
+}
 
+// Copies a table of `rows` x `columns` samples, with its rows and columns swapped.
 template <class Sample>
-Lanes<Sample> blend(const Sample* first, Index stride, const std::vector<std::int32_t>& weights) {
-  using Sum = std::conditional_t<sizeof(Sample) == 1, std::int32_t, std::int64_t>;
-  Lanes<Sum> sums;
-  sums.fill(1 << (weight_bits - 1));
-  for (const Sum weight : weights) {
-    for (Index lane = 0; lane < resize_lanes; ++lane) sums[lane] += first[lane] * weight;
-    first += stride;
+void transpose_samples(const Sample* source, Index source_stride, Index rows, Index columns,
+                       Sample* target, Index target_stride) {
+  for (Index x = 0; x < columns; ++x) {
+#pragma GCC unroll 16
+    for (Index y = 0; y < rows; ++y) target[x * target_stride + y] = source[y * source_stride + x];
   }
-  Lanes<Sample> result;
-  for (Index lane = 0; lane < resize_lanes; ++lane) {
-    constexpr Sum white = std::numeric_limits<Sample>::max();
-    result[lane] = static_cast<Sample>(std::clamp<Sum>(sums[lane] >> weight_bits, 0, white));
+}
+
+// Changes the height of `box`. Each new row is a blend of old rows.
+template <class Sample>
+Image resize_down(const Image& image, const Box& box, const AxisTaps& rows) {
+  Image result(box.width, std::ssize(rows.outputs), image.channels(), image.bits());
+  const Index stride = image.row_length();
+  const Index length = result.row_length();
+  Sample* output = result.samples<Sample>().data();
+  for (const auto& [offset, weights] : rows.outputs) {
+    const Sample* source = corner_of<Sample>(image, box) + offset * stride;
+    Index i = 0;
+    for (; i + resize_lanes <= length; i += resize_lanes) {
+      blend<resize_lanes>(source + i, stride, weights, output + i);
+    }
+    for (; i < length; ++i) blend<1>(source + i, stride, weights, output + i);
+    output += length;
   }
   return result;
 }
 
-// Resizes each row of `rows` rows. A band of rows is transposed first, so that the lanes run down
-// a column, where every sample takes the same weights.
+// Changes the width of `box`. Each band of rows is transposed first, so that the lanes run down a
+// column, where every sample takes the same weights.
 template <class Sample>
-void resize_rows(const Image& image, Index top, Index rows, const std::vector<FixedTaps>& columns,
-                 Sample* output, Index output_stride) {
+Image resize_across(const Image& image, const Box& box, const AxisTaps& columns) {
+  Image result(std::ssize(columns.outputs), box.height, image.channels(), image.bits());
   const Index channels = image.channels();
-  const Index length = image.row_length();
-  std::vector<Sample> band(length * resize_lanes);
-  for (Index y = 0; y < rows; y += resize_lanes) {
-    const Index lanes = std::min(resize_lanes, rows - y);
-    for (Index lane = 0; lane < lanes; ++lane) {
-      const Sample* row = &image.samples<Sample>()[(top + y + lane) * length];
-      for (Index i = 0; i < length; ++i) band[i * resize_lanes + lane] = row[i];
-    }
-    Sample* column = output + y * output_stride;
-    for (const FixedTaps& taps : columns) {
-      for (Index c = 0; c < channels; ++c, ++column) {
-        const Lanes<Sample> blended = blend(&band[(taps.first * channels + c) * resize_lanes],
-                                            channels * resize_lanes, taps.weights);
-        for (Index lane = 0; lane < lanes; ++lane) column[lane * output_stride] = blended[lane];
+  const Index length = result.row_length();
+  std::vector<Sample> band(box.width * channels * resize_lanes);
+  std::vector<Sample> blended(length * resize_lanes);
+  for (Index y = 0; y < box.height; y += resize_lanes) {
+    const Index lanes = std::min(resize_lanes, box.height - y);
+    transpose_samples(corner_of<Sample>(image, box) + y * image.row_length(), image.row_length(),
+                      lanes, box.width * channels, band.data(), resize_lanes);
+    Sample* output = blended.data();
+    for (const auto& [offset, weights] : columns.outputs) {
+      for (Index c = 0; c < channels; ++c, output += resize_lanes) {
+        blend<resize_lanes>(&band[(offset * channels + c) * resize_lanes], channels * resize_lanes,
+                            weights, output);
       }
     }
+    transpose_samples(blended.data(), resize_lanes, length, lanes,
+                      &result.samples<Sample>()[y * length], length);
   }
+  return result;
 }
 
 inline void check_inside(const Box& box, Index width, Index height) {
@@ -170,32 +216,25 @@ inline Image pad(const Image& image, Index width, Index height) {
 /// Equals `crop(resize(image, width, height), box)`, but computes only what the box keeps.
 inline Image resize_and_crop(const Image& image, Index width, Index height, const Box& box,
                              Interpolation interpolation = Interpolation::bicubic) {
-  using detail::resize_lanes;
   Image::check_size(image.width(), image.height());
   detail::check_inside(box, width, height);
   if (width == image.width() && height == image.height()) return crop(image, box);
-  Image result(box.width, box.height, image.channels(), image.bits());
-  const auto columns = detail::fixed_taps(image.width(), width, box.left, box.width, interpolation);
-  const auto rows = detail::fixed_taps(image.height(), height, box.top, box.height, interpolation);
-  const Index top = rows.front().first;
-  const Index bottom = rows.back().first + std::ssize(rows.back().weights);
+  Image::check_size(box.width, box.height);
+  const detail::AxisTaps columns(image.width(), width, box.left, box.width, interpolation);
+  const detail::AxisTaps rows(image.height(), height, box.top, box.height, interpolation);
+  const Box source{columns.begin, rows.begin, columns.size, rows.size};
 
-  // Across, then down. Both passes round to whole samples, so their order matters.
-  image.with_sample_type([&]<class Sample>(Sample) {
-    const Index length = result.row_length();
-    const Index stride = round_up(length, resize_lanes);
-    std::vector<Sample> narrowed((bottom - top) * stride);
-    detail::resize_rows(image, top, bottom - top, columns, narrowed.data(), stride);
-    Sample* output = result.samples<Sample>().data();
-    for (const detail::FixedTaps& taps : rows) {
-      for (Index i = 0; i < length; i += resize_lanes) {
-        const auto blended =
-            detail::blend(&narrowed[(taps.first - top) * stride + i], stride, taps.weights);
-        output = std::copy_n(blended.begin(), std::min(resize_lanes, length - i), output);
-      }
+  // Each pass rounds to whole samples, so their order shows in the result. This is Pillow's order.
+  const Index rows_lost = image.height() - height;
+  const bool down_first = rows_lost > 0 && rows_lost > 2 * (image.width() - width);
+  return image.with_sample_type([&]<class Sample>(Sample) {
+    if (down_first) {
+      const Image half_done = detail::resize_down<Sample>(image, source, rows);
+      return detail::resize_across<Sample>(half_done, {0, 0, source.width, box.height}, columns);
     }
+    const Image half_done = detail::resize_across<Sample>(image, source, columns);
+    return detail::resize_down<Sample>(half_done, {0, 0, box.width, source.height}, rows);
   });
-  return result;
 }
 
 inline Image resize(const Image& image, Index width, Index height,

@@ -1,0 +1,1 @@
+#include "tiny_ortho/io/image_impl.hpp"

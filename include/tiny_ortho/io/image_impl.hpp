@@ -1,0 +1,202 @@
+// The codecs behind io/image.hpp: stb, and with TINY_ORTHO_TURBOJPEG, libjpeg-turbo.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tiny_ortho/io/bytes.hpp"
+#include "tiny_ortho/io/exif.hpp"
+#include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/io/image.hpp"
+#include "tiny_ortho/io/image_header.hpp"
+
+// Static, so that it cannot clash with a host program's own copy of stb.
+#define STB_IMAGE_STATIC
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#define STBI_ONLY_BMP
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#define STBI_ASSERT(condition)
+#define STB_IMAGE_WRITE_STATIC
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STBI_WRITE_NO_STDIO
+#include <stb_image.h>
+#include <stb_image_write.h>
+#undef STB_IMAGE_IMPLEMENTATION
+#undef STB_IMAGE_WRITE_IMPLEMENTATION
+
+#ifdef TINY_ORTHO_TURBOJPEG
+#include <turbojpeg.h>
+#endif
+
+namespace tiny_ortho {
+namespace detail {
+
+inline const unsigned char* unsigned_bytes(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes.data());
+}
+
+inline void decode_with_stb(std::string_view file, Image& image) {
+  image.with_sample_type([&]<class Sample>(Sample) {
+    int width = 0;
+    int height = 0;
+    int stored_channels = 0;
+    const auto load = [&](auto loader) -> void* {
+      return loader(unsigned_bytes(file), static_cast<int>(file.size()), &width, &height,
+                    &stored_channels, image.channels());
+    };
+    const std::unique_ptr<void, void (*)(void*)> pixels(
+        image.bits() == 8 ? load(stbi_load_from_memory) : load(stbi_load_16_from_memory),
+        stbi_image_free);
+    const char* const reason = stbi_failure_reason();
+    require(pixels != nullptr && width == image.width() && height == image.height(),
+            "the image is damaged (", reason != nullptr ? reason : "bad data", ")");
+    const auto samples = image.samples<Sample>();
+    std::copy_n(static_cast<const Sample*>(pixels.get()), samples.size(), samples.begin());
+  });
+}
+
+#ifdef TINY_ORTHO_TURBOJPEG
+
+inline constexpr const char* jpeg_decoder_name = "libjpeg-turbo";
+
+inline void decode_jpeg(std::string_view file, Image& image) {
+  const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
+  require(decoder != nullptr, "libjpeg-turbo did not start");
+  if (tjDecompress2(decoder.get(), unsigned_bytes(file), file.size(), image.samples().data(),
+                    static_cast<int>(image.width()), 0, static_cast<int>(image.height()),
+                    image.channels() == 1 ? TJPF_GRAY : TJPF_RGB,
+                    TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) == 0) {
+    return;
+  }
+  // Some cameras and phones always cause these warnings, which leave every pixel intact.
+  const std::string reason = tjGetErrorStr2(decoder.get());
+  for (const char* harmless : {"extraneous bytes", "Invalid SOS parameters", "JFIF revision"}) {
+    if (reason.find(harmless) != std::string::npos) return;
+  }
+  throw Error("the image is damaged (", reason, ")");
+}
+
+#else
+
+inline constexpr const char* jpeg_decoder_name = "stb_image";
+
+inline void decode_jpeg(std::string_view file, Image& image) { decode_with_stb(file, image); }
+
+#endif
+
+inline std::string png_chunk(std::string_view type, std::string_view data) {
+  std::string body = join_text(type, data);
+  const unsigned checksum =
+      stbiw__crc32(reinterpret_cast<unsigned char*>(body.data()), static_cast<int>(body.size()));
+  return number_bytes(data.size(), 4, ByteOrder::big) + body +
+         number_bytes(checksum, 4, ByteOrder::big);
+}
+
+// stb writes only 8 bits, but lends its compressor.
+inline std::string encode_16_bit_png(const Image& image) {
+  std::string rows;
+  const auto samples = image.samples<std::uint16_t>();
+  for (Index i = 0; i < std::ssize(samples); ++i) {
+    if (i % image.row_length() == 0) rows += '\0';  // this row is not filtered
+    rows += number_bytes(samples[i], 2, ByteOrder::big);
+  }
+  int size = 0;
+  const std::unique_ptr<void, void (*)(void*)> packed(
+      stbi_zlib_compress(reinterpret_cast<unsigned char*>(rows.data()),
+                         static_cast<int>(rows.size()), &size, stbi_write_png_compression_level),
+      std::free);
+  require(packed != nullptr, "image: out of memory while compressing a PNG");
+
+  const char colour_type = image.channels() == 1 ? 0 : 2;
+  const std::string header = number_bytes(image.width(), 4, ByteOrder::big) +
+                             number_bytes(image.height(), 4, ByteOrder::big) +
+                             std::string{16, colour_type, 0, 0, 0};
+  const std::string_view data(static_cast<const char*>(packed.get()), size);
+  return join_text(png_signature, png_chunk("IHDR", header), png_chunk("IDAT", data),
+                   png_chunk("IEND", ""));
+}
+
+inline std::string encode_image(const Image& image, const std::string& extension) {
+  Image::check_size(image.width(), image.height());
+  const bool jpeg = extension == ".jpg" || extension == ".jpeg";
+  require(jpeg || extension == ".png" || extension == ".bmp",
+          "expected the extension .png, .jpg, .jpeg or .bmp");
+  if (image.bits() == 16) {
+    require(extension == ".png", "only PNG holds 16 bits");
+    return encode_16_bit_png(image);
+  }
+
+  std::string file;
+  const auto encode = [&](auto writer, auto... settings) {
+    const auto append = [](void* output, void* bytes, int size) {
+      static_cast<std::string*>(output)->append(static_cast<const char*>(bytes), size);
+    };
+    require(writer(append, &file, static_cast<int>(image.width()), static_cast<int>(image.height()),
+                   image.channels(), image.samples().data(), settings...) != 0,
+            "out of memory");
+  };
+  constexpr int jpeg_quality = 95;
+  constexpr Index longest_jpeg_side = 65500;
+  require(!jpeg || std::max(image.width(), image.height()) <= longest_jpeg_side,
+          "a JPEG has at most ", longest_jpeg_side, " pixels a side");
+  if (jpeg) encode(stbi_write_jpg_to_func, jpeg_quality);
+  if (extension == ".png") encode(stbi_write_png_to_func, static_cast<int>(image.row_length()));
+  if (extension == ".bmp") encode(stbi_write_bmp_to_func);
+  return file;
+}
+
+inline std::string lower_case_extension(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  for (char& letter : extension) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return extension;
+}
+
+}  // namespace detail
+
+TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& name) {
+  try {
+    const detail::ImageHeader header = detail::image_header(bytes);
+    require(bytes.size() <= std::numeric_limits<int>::max(), "the file is over the limit of 2 GB");
+    Image image(header.width, header.height, header.channels, header.bits);
+    (header.is_plain_jpeg ? detail::decode_jpeg : detail::decode_with_stb)(bytes, image);
+    return turn_upright(std::move(image), exif_orientation(header.exif));
+  } catch (const Error& error) {
+    throw Error("cannot read ", name, ": ", error.what());
+  }
+}
+
+TINY_ORTHO_API Image read_image(const std::filesystem::path& path) {
+  return decode_image(read_file(path), path.string());
+}
+
+TINY_ORTHO_API void write_image(const std::filesystem::path& path, const Image& image) {
+  std::string file;
+  try {
+    file = detail::encode_image(image, detail::lower_case_extension(path));
+  } catch (const Error& error) {
+    throw Error("cannot write ", path.string(), ": ", error.what());
+  }
+  write_file(path, file);
+}
+
+TINY_ORTHO_API bool is_image_file(const std::filesystem::path& path) {
+  constexpr std::string_view extensions[] = {".jpg",  ".jpeg", ".jpe", ".jfif", ".png",   ".bmp",
+                                             ".tif",  ".tiff", ".dcm", ".heic", ".dicom", ".heif",
+                                             ".webp", ".avif", ".gif", ".jp2",  ".jxl"};
+  return std::ranges::count(extensions, detail::lower_case_extension(path)) > 0;
+}
+
+TINY_ORTHO_API std::string jpeg_decoder() { return detail::jpeg_decoder_name; }
+
+}  // namespace tiny_ortho
