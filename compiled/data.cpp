@@ -1,0 +1,1 @@
+#include "tiny_ortho/data/folders_impl.hpp"

@@ -1,0 +1,27 @@
+// Datasets on disk: one folder of images for each class.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/data/dataset.hpp"
+
+namespace tiny_ortho::data {
+
+/// The images in `folder` and its sub-folders, as paths from `folder`, in natural order. Hidden
+/// entries, other files and the folders of training runs are passed over.
+TINY_ORTHO_API std::vector<std::string> find_images(const std::filesystem::path& folder);
+
+/// Lists ROOT/CLASS/... or ROOT/SPLIT/CLASS/..., opening no image. Without split folders every
+/// sample is in Split::train, for `complete_splits` to divide. `order`, if given, names every
+/// class.
+TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
+                                          const std::vector<std::string>& order = {});
+
+}  // namespace tiny_ortho::data
+
+#ifndef TINY_ORTHO_COMPILED
+#include "tiny_ortho/data/folders_impl.hpp"
+#endif
