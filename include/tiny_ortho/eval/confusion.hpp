@@ -1,0 +1,104 @@
+// The confusion matrix, and the figures that follow from it alone.
+#pragma once
+
+#include <cstdlib>
+#include <optional>
+#include <vector>
+
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/shape.hpp"
+
+namespace tiny_ortho::eval {
+
+/// A figure is empty, never NaN, where its formula would divide by zero.
+using Figure = std::optional<double>;
+
+inline Figure ratio(double part, double whole) {
+  return whole != 0 ? Figure(part / whole) : std::nullopt;
+}
+
+/// `at(truth, prediction)` counts the samples of one class that were given another.
+class Confusion {
+ public:
+  explicit Confusion(Index classes = 0) : rows_(classes, std::vector<Index>(classes)) {}
+
+  void add(Index truth, Index prediction, Index count = 1) {
+    require(truth >= 0 && truth < classes() && prediction >= 0 && prediction < classes(),
+            "confusion: expected classes below ", classes(), ", got ", truth, " and ", prediction);
+    rows_[truth][prediction] += count;
+  }
+
+  Index classes() const { return std::ssize(rows_); }
+  const std::vector<std::vector<Index>>& rows() const { return rows_; }
+
+  double at(Index truth, Index prediction) const {
+    return static_cast<double>(rows_.at(truth).at(prediction));
+  }
+  double actual(Index truth) const {
+    return sum_over_classes([&](Index prediction) { return at(truth, prediction); });
+  }
+  double predicted(Index prediction) const {
+    return sum_over_classes([&](Index truth) { return at(truth, prediction); });
+  }
+  double correct() const {
+    return sum_over_classes([&](Index i) { return at(i, i); });
+  }
+  double total() const {
+    return sum_over_classes([&](Index i) { return actual(i); });
+  }
+
+ private:
+  template <class Term>
+  double sum_over_classes(Term term) const {
+    double sum = 0;
+    for (Index i = 0; i < classes(); ++i) sum += term(i);
+    return sum;
+  }
+
+  std::vector<std::vector<Index>> rows_;
+};
+
+inline Figure accuracy(const Confusion& matrix) { return ratio(matrix.correct(), matrix.total()); }
+
+/// One class against the rest: 2 TP / (2 TP + FP + FN).
+inline Figure f1(const Confusion& matrix, Index label) {
+  return ratio(2 * matrix.at(label, label), matrix.actual(label) + matrix.predicted(label));
+}
+
+/// The mean over the classes that occur or are predicted, as in scikit-learn.
+inline Figure macro_f1(const Confusion& matrix) {
+  double sum = 0;
+  double counted = 0;
+  for (Index label = 0; label < matrix.classes(); ++label) {
+    if (const Figure score = f1(matrix, label)) {
+      sum += *score;
+      ++counted;
+    }
+  }
+  return ratio(sum, counted);
+}
+
+/// What it costs to mistake class i for class j: 1, |i - j| or (i - j)^2.
+enum class Weighting { plain, linear, quadratic };
+
+/// Cohen's kappa: 1 - (cost of the mistakes) / (cost that chance would give).
+inline Figure kappa(const Confusion& matrix, Weighting weighting = Weighting::plain) {
+  std::vector<double> predicted(matrix.classes());
+  for (Index j = 0; j < matrix.classes(); ++j) predicted[j] = matrix.predicted(j);
+
+  double observed = 0;
+  double by_chance = 0;  // times the total
+  for (Index i = 0; i < matrix.classes(); ++i) {
+    const double actual = matrix.actual(i);
+    for (Index j = 0; j < matrix.classes(); ++j) {
+      auto cost = static_cast<double>(std::abs(i - j));
+      if (weighting == Weighting::plain) cost = i != j ? 1 : 0;
+      if (weighting == Weighting::quadratic) cost *= cost;
+      observed += cost * matrix.at(i, j);
+      by_chance += cost * actual * predicted[j];
+    }
+  }
+  return ratio(by_chance - observed * matrix.total(), by_chance);
+}
+
+}  // namespace tiny_ortho::eval
