@@ -1,16 +1,23 @@
 // A network with its class names and preprocessing: images in, labels out.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "tiny_ortho/cpu/thread_pool.hpp"
 #include "tiny_ortho/io/image.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
 #include "tiny_ortho/models/registry.hpp"
+#include "tiny_ortho/models/transfer.hpp"
 #include "tiny_ortho/models/weights.hpp"
+#include "tiny_ortho/ops/reduce.hpp"
 
 namespace tiny_ortho {
 
@@ -34,26 +41,134 @@ class Classifier {
  public:
   /// Reads whatever `models::read_weights` does. Naming architectures links only those.
   static Classifier load(const std::filesystem::path& path,
-                         const std::vector<models::Architecture>& architectures = models::all());
+                         const std::vector<models::Architecture>& architectures = models::all()) {
+    const models::Weights weights = models::read_weights(path);
+    require(!weights.is_bare(), weights.source, " holds tensors, but no architecture, classes or ",
+            "preprocessing; it can only serve as pretrained weights");
+    require(!weights.classes.empty(), weights.source,
+            " has no classes; it can only serve as pretrained weights");
+    std::string available;
+    for (const models::Architecture& architecture : architectures) {
+      if (architecture.name == weights.architecture) {
+        Classifier loaded(architecture, weights.options, weights.classes, weights.preprocessing);
+        models::load_state(loaded.model(), weights.state, weights.source, architecture);
+        return loaded;
+      }
+      available += join_text(available.empty() ? "" : ", ", architecture.name);
+    }
+    throw Error(weights.source, " is a ", weights.architecture, ", but this program has only ",
+                available);
+  }
 
   /// With random weights.
-  static Classifier create(const models::Architecture& architecture, const Task& task);
+  static Classifier create(const models::Architecture& architecture, const Task& task) {
+    return for_task(architecture, task, {}, architecture.preprocessing);
+  }
 
-  /// With pretrained weights under a fresh head, and their normalisation and norm epsilon.
+  /// With pretrained weights, and the normalisation and norm epsilon that they were trained with.
+  /// The head is fresh, unless they were trained for these very classes.
   static Classifier create(const models::Architecture& architecture, const Task& task,
-                           const models::Weights& pretrained);
+                           const models::Weights& pretrained) {
+    Classifier created =
+        for_task(architecture, task, {.norm_epsilon = pretrained.options.norm_epsilon},
+                 pretrained.is_bare() ? architecture.preprocessing : pretrained.preprocessing);
+    models::load_pretrained(
+        created.model(), architecture, created.options(), pretrained,
+        task.classes == pretrained.classes ? models::Head::pretrained : models::Head::fresh);
+    return created;
+  }
 
-  void save(const std::filesystem::path& path) const;
+  /// Writes one file, with all that `load` needs.
+  void save(const std::filesystem::path& path) const {
+    models::write_weights(path, {.source = {},
+                                 .architecture = architecture_,
+                                 .options = options_,
+                                 .classes = classes_,
+                                 .preprocessing = preprocessing_,
+                                 .state = model_->state_dict()});
+  }
 
   /// The network must be in evaluation mode, as `load` and `create` leave it.
-  Prediction predict(const Image& image) const;
-  std::vector<Prediction> predict(std::span<const Image> images) const;
+  Prediction predict(const Image& image) const { return predict({&image, 1}).front(); }
 
-  nn::Module& model() const;
-  const std::string& architecture() const;
-  const models::Options& options() const;
-  const std::vector<std::string>& classes() const;
-  const Preprocessing& preprocessing() const;
+  /// Takes any number of images, and runs them in batches.
+  std::vector<Prediction> predict(std::span<const Image> images) const {
+    require(!model_->is_training(), "predict: the model is in training mode; call eval() first");
+    constexpr std::size_t batch_size = 16;
+    const NoGrad no_grad;
+    std::vector<Prediction> predictions;
+    for (std::size_t first = 0; first < images.size(); first += batch_size) {
+      const auto batch = images.subspan(first, std::min(batch_size, images.size() - first));
+      const Tensor logits = to(model_->forward(input_for(batch)), DType::fp32);
+      for (Index row = 0; row < logits.size(0); ++row) {
+        predictions.push_back(prediction_from(slice(logits, 0, row, row + 1)));
+      }
+    }
+    return predictions;
+  }
+
+  nn::Module& model() const { return *model_; }
+  const std::string& architecture() const { return architecture_; }
+  const models::Options& options() const { return options_; }
+  const std::vector<std::string>& classes() const { return classes_; }
+  const Preprocessing& preprocessing() const { return preprocessing_; }
+
+ private:
+  Classifier(const models::Architecture& architecture, const models::Options& options,
+             std::vector<std::string> classes, const Preprocessing& preprocessing)
+      : architecture_(architecture.name),
+        options_(options),
+        classes_(std::move(classes)),
+        preprocessing_(preprocessing) {
+    preprocessing_.check();
+    std::set<std::string> seen;
+    for (const std::string& name : classes_) {
+      require(seen.insert(name).second, "classifier: the class '", name, "' is listed twice");
+    }
+    options_.classes = std::ssize(classes_);
+    options_.width = preprocessing_.width;
+    options_.height = preprocessing_.height;
+    model_ = architecture.create(options_);
+    model_->eval();
+  }
+
+  static Classifier for_task(const models::Architecture& architecture, const Task& task,
+                             const models::Options& options, Preprocessing preprocessing) {
+    require(task.classes.size() >= 2, "classifier: expected at least 2 classes, got ",
+            task.classes.size());
+    if (task.width != 0) preprocessing.width = task.width;
+    if (task.height != 0) preprocessing.height = task.height;
+    preprocessing.fit_mode = task.fit;
+    return {architecture, options, task.classes, preprocessing};
+  }
+
+  // [images, height, width, 3], where the model is and in its type.
+  Tensor input_for(std::span<const Image> images) const {
+    const Preprocessing& steps = preprocessing_;
+    Tensor input =
+        Tensor::empty({std::ssize(images), steps.height, steps.width, 3}, DType::fp32, Device::cpu);
+    const std::span<float> values(input.mutable_data<float>(), input.count());
+    const Index each = input.stride(0);
+    parallel_for(std::ssize(images), [&](Index i) {
+      steps.normalise(steps.fit(images[i]), values.subspan(i * each, each));
+    });
+    const Tensor parameter = model_->parameters().front();
+    return to(to(input, parameter.device()), parameter.dtype());
+  }
+
+  Prediction prediction_from(const Tensor& row) const {
+    std::vector<float> logits = row.to_vector();
+    require(std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }),
+            "predict: the logits are not finite, so the model's weights are damaged");
+    const Index best = std::ranges::max_element(logits) - logits.begin();
+    return {classes_[best], best, softmax(row, -1).to_vector(), std::move(logits)};
+  }
+
+  std::shared_ptr<nn::Module> model_;
+  std::string architecture_;
+  models::Options options_;
+  std::vector<std::string> classes_;
+  Preprocessing preprocessing_;
 };
 
 }  // namespace tiny_ortho

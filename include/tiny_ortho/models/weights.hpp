@@ -7,8 +7,8 @@
 
 #include "tiny_ortho/core/linkage.hpp"
 #include "tiny_ortho/core/tensor.hpp"
+#include "tiny_ortho/models/architecture.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
-#include "tiny_ortho/models/registry.hpp"
 
 namespace tiny_ortho::models {
 

@@ -1,0 +1,1 @@
+#include "tiny_ortho/io/safetensors_impl.hpp"

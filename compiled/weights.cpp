@@ -1,0 +1,1 @@
+#include "tiny_ortho/models/weights_impl.hpp"

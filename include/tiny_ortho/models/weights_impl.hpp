@@ -1,0 +1,109 @@
+// Our own model files, and the choice among the layouts that can be read.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include "tiny_ortho/io/json.hpp"
+#include "tiny_ortho/io/safetensors.hpp"
+#include "tiny_ortho/models/hub_layouts_impl.hpp"
+#include "tiny_ortho/models/weights.hpp"
+
+namespace tiny_ortho {
+namespace detail {
+
+inline constexpr const char* format_version_key = "tiny_ortho_format_version";
+
+inline Metadata to_metadata(const models::Weights& weights) {
+  const Preprocessing& steps = weights.preprocessing;
+  Json preprocessing;
+  preprocessing["width"] = steps.width;
+  preprocessing["height"] = steps.height;
+  preprocessing["fit"] = to_string(steps.fit_mode);
+  preprocessing["crop_fraction"] = steps.crop_fraction;
+  preprocessing["interpolation"] = to_string(steps.interpolation);
+  preprocessing["mean"] = steps.mean;
+  preprocessing["deviation"] = steps.deviation;
+  Json options;
+  options["norm_epsilon"] = weights.options.norm_epsilon;
+  return {{"format", "pt"},  // tells Python's libraries that the layouts are PyTorch's
+          {format_version_key, join_text(models::format_version)},
+          {"architecture", weights.architecture},
+          {"options", options.dump()},
+          {"classes", Json(weights.classes).dump()},
+          {"preprocessing", preprocessing.dump()}};
+}
+
+inline void read_metadata(const Metadata& metadata, models::Weights& weights) {
+  const auto entry = [&](const std::string& key) -> const std::string& {
+    require(metadata.contains(key) && !metadata.at(key).empty(), "its metadata has no ", key);
+    return metadata.at(key);
+  };
+  const Index version = whole_number(parse_json(entry(format_version_key)));
+  require(version <= models::format_version, "it has format version ", version,
+          ", and this tiny_ortho reads up to version ", models::format_version,
+          "; use a newer tiny_ortho");
+
+  weights.architecture = entry("architecture");
+  parse_json(entry("classes")).get_to(weights.classes);
+  const Json options = parse_json(entry("options"));
+  options.at("norm_epsilon").get_to(weights.options.norm_epsilon);
+  const Json preprocessing = parse_json(entry("preprocessing"));
+  weights.preprocessing = {.width = whole_number(preprocessing.at("width")),
+                           .height = whole_number(preprocessing.at("height")),
+                           .fit_mode = parse_fit(preprocessing.at("fit")),
+                           .crop_fraction = preprocessing.at("crop_fraction"),
+                           .interpolation = parse_interpolation(preprocessing.at("interpolation")),
+                           .mean = per_channel(preprocessing.at("mean")),
+                           .deviation = per_channel(preprocessing.at("deviation"))};
+}
+
+// The sizes in the options are stored once, as the classes and the preprocessing.
+inline void complete_options(models::Weights& weights) {
+  weights.preprocessing.check();
+  require(weights.options.norm_epsilon >= 0, "its norm epsilon, ", weights.options.norm_epsilon,
+          ", is negative");
+  weights.options.classes = std::ssize(weights.classes);
+  weights.options.width = weights.preprocessing.width;
+  weights.options.height = weights.preprocessing.height;
+}
+
+}  // namespace detail
+
+namespace models {
+
+TINY_ORTHO_API Weights read_weights(const std::filesystem::path& path) {
+  std::error_code missing;  // reading the file reports it
+  const bool is_folder = std::filesystem::is_directory(path, missing);
+  const std::filesystem::path file = is_folder ? path / "model.safetensors" : path;
+  const std::filesystem::path config = file.parent_path() / "config.json";
+
+  TensorFile contents = read_safetensors(file);
+  Weights weights;
+  weights.source = path.string();
+  weights.state = std::move(contents.tensors);
+  if (contents.metadata.contains(tiny_ortho::detail::format_version_key)) {
+    tiny_ortho::detail::naming_file("read", file.string(), [&] {
+      tiny_ortho::detail::read_metadata(contents.metadata, weights);
+      tiny_ortho::detail::complete_options(weights);
+    });
+  } else if (file.filename() == "model.safetensors" && std::filesystem::exists(config, missing)) {
+    tiny_ortho::detail::naming_file("use", config.string(), [&] {
+      tiny_ortho::detail::read_hub_folder(file.parent_path(), weights);
+      tiny_ortho::detail::complete_options(weights);
+    });
+  }
+  return weights;
+}
+
+TINY_ORTHO_API void write_weights(const std::filesystem::path& path, const Weights& weights) {
+  const Metadata metadata = tiny_ortho::detail::naming_file("write", path.string(), [&] {
+    weights.preprocessing.check();
+    return weights.is_bare() ? Metadata{} : tiny_ortho::detail::to_metadata(weights);
+  });
+  write_safetensors(path, weights.state, metadata);
+}
+
+}  // namespace models
+}  // namespace tiny_ortho
