@@ -1,1 +1,1 @@
-#include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/cpu/targets/portable.hpp"

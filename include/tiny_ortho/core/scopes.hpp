@@ -19,9 +19,9 @@ inline std::string to_string(Device device) {
 
 namespace detail {
 
-inline thread_local bool grad_enabled = true;
-inline thread_local DType precision = DType::fp32;
-inline thread_local Device default_device = Device::cpu;
+inline thread_local bool current_grad_mode = true;
+inline thread_local DType current_precision = DType::fp32;
+inline thread_local Device current_device = Device::cpu;
 
 // Sets a variable, and puts its old value back at the end of the block.
 template <class T>
@@ -39,13 +39,13 @@ class [[nodiscard]] Scoped {
 
 }  // namespace detail
 
-inline bool grad_enabled() { return detail::grad_enabled; }
-inline DType precision() { return detail::precision; }
-inline Device default_device() { return detail::default_device; }
+inline bool grad_enabled() { return detail::current_grad_mode; }
+inline DType precision() { return detail::current_precision; }
+inline Device default_device() { return detail::current_device; }
 
 /// Turns the tape on or off.
 struct GradMode : detail::Scoped<bool> {
-  explicit GradMode(bool enabled) : Scoped(detail::grad_enabled, enabled) {}
+  explicit GradMode(bool enabled) : Scoped(detail::current_grad_mode, enabled) {}
 };
 
 /// Records nothing on the tape: for inference, and for changing parameters in place.
@@ -56,7 +56,7 @@ struct NoGrad : GradMode {
 /// With bf16, linear layers, convolutions and attention round their fp32 inputs and outputs to
 /// bf16. Parameters, their gradients and all sums stay fp32.
 struct PrecisionScope : detail::Scoped<DType> {
-  explicit PrecisionScope(DType dtype) : Scoped(detail::precision, dtype) {
+  explicit PrecisionScope(DType dtype) : Scoped(detail::current_precision, dtype) {
     require(dtype == DType::fp32 || dtype == DType::bf16, "precision: expected fp32 or bf16, got ",
             dtype);
   }
@@ -64,7 +64,7 @@ struct PrecisionScope : detail::Scoped<DType> {
 
 /// Sets where new tensors, and so new models, are made.
 struct DeviceScope : detail::Scoped<Device> {
-  explicit DeviceScope(Device device) : Scoped(detail::default_device, device) {}
+  explicit DeviceScope(Device device) : Scoped(detail::current_device, device) {}
 };
 
 }  // namespace tiny_ortho

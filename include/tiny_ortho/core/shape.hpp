@@ -65,6 +65,13 @@ class Shape {
     return changed;
   }
 
+  Shape inserting(Index position, Index size) const {
+    Shape longer = *this;
+    longer.push_back(size);
+    std::rotate(&longer[position], &longer[-1], &longer[-1] + 1);
+    return longer;
+  }
+
   Shape without(Index axis) const {
     const int removed = resolve(axis);
     Shape rest(begin(), begin() + removed);

@@ -1,0 +1,1 @@
+#include "tiny_ortho/cpu/backend_impl.hpp"

@@ -1,0 +1,58 @@
+// A way to watch every op: to profile, to find the first NaN, or to catch a layer's output.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tiny_ortho/core/scopes.hpp"
+#include "tiny_ortho/core/tensor.hpp"
+
+namespace tiny_ortho {
+
+struct OpEvent {
+  std::string_view op;
+  std::string_view module;         ///< such as "layer1.0.conv2"; empty outside a model's parts
+  std::span<const Tensor> inputs;  ///< an optional input that was not given is undefined
+  Index multiply_adds = 0;         ///< of a matmul, convolution or attention
+  bool backward = false;           ///< whether this is the op's backward, whose input is a gradient
+};
+
+/// Sees the ops that run on this thread for as long as it exists, but not those that it runs.
+class OpHook {
+ public:
+  OpHook() { installed().push_back(this); }
+  OpHook(const OpHook&) = delete;
+  OpHook& operator=(const OpHook&) = delete;
+  virtual ~OpHook() { std::erase(installed(), this); }
+
+  virtual void before(const OpEvent& /*event*/) {}
+  virtual void after(const OpEvent& /*event*/, std::span<const Tensor> /*outputs*/) {}
+
+  template <class Call>
+  static void notify(const Call& call) {
+    thread_local bool notifying = false;
+    if (installed().empty() || notifying) return;
+    const detail::Scoped<bool> no_recursion(notifying, true);
+    for (OpHook* hook : std::vector(installed())) call(*hook);
+  }
+
+ private:
+  static std::vector<OpHook*>& installed() {
+    thread_local std::vector<OpHook*> hooks;
+    return hooks;
+  }
+};
+
+namespace detail {
+inline thread_local std::string_view current_module;
+}
+
+/// Names the module that the ops of a block belong to. `path` must outlive the block.
+struct ModuleScope : detail::Scoped<std::string_view> {
+  explicit ModuleScope(std::string_view path) : Scoped(detail::current_module, path) {}
+};
+
+}  // namespace tiny_ortho

@@ -1,0 +1,79 @@
+// The tape. Each op leaves a node that can turn the gradient at its output into the gradients at
+// its inputs, and that points to the nodes which made those inputs.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tiny_ortho/core/tensor.hpp"
+
+namespace tiny_ortho {
+
+/// One per input of an op, in order. One that is not needed may be left undefined. The engine sums
+/// each over broadcast axes and converts its dtype, so an op need do neither.
+using Gradients = std::vector<Tensor>;
+/// Which of them anybody wants.
+using Needs = std::vector<bool>;
+using BackwardFunction = std::function<Gradients(const Tensor& grad, const Needs& needs)>;
+
+struct Node {
+  const char* op = "leaf";
+  std::string module;                         ///< where in a model the op ran
+  Shape shape;                                ///< of the output
+  DType dtype = DType::fp32;                  ///< of the output
+  std::vector<std::shared_ptr<Node>> inputs;  ///< null for an input that takes no gradient
+  BackwardFunction backward;                  ///< dropped once used, which frees what it saved
+  Tensor grad;                                ///< what a leaf has collected
+  /// A node is always younger than its inputs, so going by age visits the tape in a valid order.
+  std::uint64_t birth = next_birth();
+
+  Node() = default;
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  // A long chain of nodes that freed each other would overflow the stack, so unlink it in a loop.
+  ~Node() {
+    backward = nullptr;
+    while (!inputs.empty()) {
+      const std::shared_ptr<Node> input = std::move(inputs.back());
+      inputs.pop_back();
+      if (input.use_count() != 1) continue;
+      input->backward = nullptr;
+      for (std::shared_ptr<Node>& next : input->inputs) inputs.push_back(std::move(next));
+    }
+  }
+
+  bool is_leaf() const { return inputs.empty(); }
+
+ private:
+  static std::uint64_t next_birth() {
+    static std::atomic<std::uint64_t> births = 0;
+    return births++;
+  }
+};
+
+inline Tensor& Tensor::set_requires_grad(bool required) {
+  if (required == requires_grad()) return *this;
+  require(required || node()->is_leaf(), "set_requires_grad: this is the result of ",
+          required ? "" : node()->op, ", not a leaf; use detach()");
+  require(is_floating(dtype()), "set_requires_grad: ", dtype(), " tensors have no gradient");
+  set_node(required ? std::make_shared<Node>() : nullptr);
+  if (required) {
+    node()->shape = shape();
+    node()->dtype = dtype();
+  }
+  return *this;
+}
+
+inline Tensor Tensor::grad() const { return requires_grad() ? node()->grad : Tensor(); }
+
+inline void Tensor::clear_grad() {
+  if (requires_grad()) node()->grad = Tensor();
+}
+
+}  // namespace tiny_ortho

@@ -1,0 +1,162 @@
+// What a device must be able to do. Ops check the arguments and allocate the outputs, so a kernel
+// only computes. Outputs come first; tensors are contiguous unless a comment says otherwise, and
+// an undefined tensor means "none" or "not wanted".
+#pragma once
+
+#include <span>
+
+#include "tiny_ortho/core/tensor.hpp"
+
+namespace tiny_ortho {
+
+// clang-format off
+/// The functions that core/formulas.inc defines.
+enum class Elementwise {
+  // of two values
+  add, sub, mul, div, pow, maximum, minimum, less, equal, keep_if, relu_backward, gelu_backward,
+  // of one
+  neg, abs, sign, sqrt, exp, log, sin, cos, tanh, erf, sigmoid, relu, gelu,
+  count
+};
+// clang-format on
+
+enum class Activation { none, relu, gelu };
+enum class Reduction { sum, max };
+
+/// Work done on a result while it is still in cache: act(result * scale + bias + residual).
+struct Epilogue {
+  Tensor scale{};  ///< one per channel, fp32 beside bf16 values
+  Tensor bias{};   ///< likewise
+  Tensor residual{};
+  Activation act = Activation::none;
+};
+
+/// A height and a width. One number stands for both.
+struct Extent {
+  Index height;
+  Index width;
+
+  constexpr Extent(Index both) : Extent(both, both) {}
+  constexpr Extent(Index rows, Index columns) : height(rows), width(columns) {}
+  Index area() const { return height * width; }
+  bool operator==(const Extent&) const = default;
+  friend std::string to_string(const Extent& e) { return to_string(Shape{e.height, e.width}); }
+};
+
+/// How a convolution or pooling slides over [batch, height, width, channels].
+struct Window {
+  Extent size = 1;
+  Extent stride = 1;
+  Extent padding = 0;  ///< above and to the left; the output's size implies the other two sides
+  Index groups = 1;
+};
+
+/// A norm's learned and measured values, all fp32.
+struct Norm {
+  Tensor weight{};
+  Tensor bias{};
+  Tensor mean{};
+  Tensor variance{};
+  double epsilon = 0;
+};
+
+/// softmax(scale * q kᵀ + bias + mask) v. Only the last axis of each need be contiguous.
+struct AttentionInputs {
+  Tensor q;     ///< [batch, queries, heads, dim]
+  Tensor k;     ///< [batch, keys, heads, dim]
+  Tensor v;     ///< [batch, keys, heads, dim]
+  Tensor bias;  ///< [n, heads, queries, keys], fp32; batch item b takes row b % n
+  Tensor mask;  ///< likewise
+  double scale;
+};
+
+/// One parameter with its optimiser state.
+struct ParameterUpdate {
+  Tensor parameter;
+  Tensor grad;
+  Tensor momentum;
+  Tensor square;  ///< Adam's running mean of the squared gradient
+  Tensor steps;   ///< int64: this parameter's updates so far, which the kernel advances
+  double weight_decay;
+};
+
+struct UpdateRule {
+  enum class Kind { sgd, adam, adamw } kind;
+  double beta1 = 0;  ///< for SGD, the momentum
+  double beta2 = 0;
+  double epsilon = 0;
+  bool nesterov = false;
+};
+
+/// Everything that a forward pass needs.
+struct Backend {
+  /// Any strides and dtypes, one shape.
+  void (*copy)(Tensor& out, const Tensor& x);
+  /// `a` and `b` have any strides, and the shape of `out`.
+  void (*elementwise)(Tensor& out, Elementwise function, const Tensor& a, const Tensor& b);
+  /// [outer, n, inner] to [outer, inner].
+  void (*reduce)(Tensor& out, Reduction reduction, const Tensor& x);
+  void (*argmax)(Tensor& out, const Tensor& x);
+  /// out[o, j, i] = x[o, index[o, j, i], i]
+  void (*gather)(Tensor& out, const Tensor& x, const Tensor& index);
+  /// The transpose of `gather`: out[o, index[o, j, i], i] is the sum of those values[o, j, i].
+  void (*scatter_add)(Tensor& out, const Tensor& values, const Tensor& index);
+  /// fp32 in [low, high). `state` is int64 {key, counter}, and the kernel advances the counter.
+  void (*random_uniform)(Tensor& out, Tensor& state, double low, double high);
+  /// [batch, m, k] times [batch, k, n], with any strides. `pre_activation` gets act's argument.
+  void (*matmul)(Tensor& out, Tensor& pre_activation, const Tensor& a, const Tensor& b,
+                 const Epilogue& epilogue);
+  /// `weight` is [out channels, height, width, channels per group].
+  void (*conv2d)(Tensor& out, const Tensor& x, const Tensor& weight, const Window& window,
+                 const Epilogue& epilogue);
+  /// `places` (fp32) gets where in its window each maximum lies, counted row by row.
+  void (*max_pool)(Tensor& out, Tensor& places, const Tensor& x, const Window& window);
+  /// Reads each window at its place, or takes its mean if `places` is undefined.
+  void (*pool_at)(Tensor& out, const Tensor& x, const Tensor& places, const Window& window);
+
+  // The fused kernels take no fp64: ops use their composite twins for that.
+
+  /// Over the last axis. It gives each row's mean and variance too.
+  void (*layer_norm)(Tensor& out, Tensor& mean, Tensor& variance, const Tensor& x,
+                     const Norm& norm);
+  /// Each channel's mean and biased variance.
+  void (*channel_moments)(Tensor& mean, Tensor& variance, const Tensor& x);
+  /// act((x - mean) / sqrt(variance + epsilon) * weight + bias + residual), per channel.
+  void (*batch_norm)(Tensor& out, const Tensor& x, const Norm& norm, const Tensor& residual,
+                     Activation act);
+  /// `log_sum` (fp32, [batch, heads, queries]) gets the log of each softmax's denominator.
+  void (*attention)(Tensor& out, Tensor& log_sum, const AttentionInputs& inputs);
+};
+
+/// What only gradients and optimisers need. A program that never trains does not link it.
+struct TrainingBackend {
+  void (*conv2d_grad_input)(Tensor& out, const Tensor& grad, const Tensor& weight,
+                            const Window& window);
+  void (*conv2d_grad_weight)(Tensor& out, const Tensor& grad, const Tensor& x,
+                             const Window& window);
+  /// The transpose of `pool_at`.
+  void (*unpool)(Tensor& out, const Tensor& grad, const Tensor& places, const Window& window);
+  void (*layer_norm_backward)(Tensor& grad_x, Tensor& grad_weight, Tensor& grad_bias,
+                              const Tensor& grad, const Tensor& x, const Norm& norm);
+  /// With a residual, `act` is at most ReLU and `output` is given, for its signs.
+  void (*batch_norm_backward)(Tensor& grad_x, Tensor& grad_weight, Tensor& grad_bias,
+                              Tensor& grad_residual, const Tensor& grad, const Tensor& x,
+                              const Tensor& output, const Norm& norm, Activation act,
+                              bool moments_from_batch);
+  /// The first three gradients may be strided like the inputs. `grad_bias` has the bias's shape.
+  void (*attention_backward)(Tensor& grad_q, Tensor& grad_k, Tensor& grad_v, Tensor& grad_bias,
+                             const Tensor& grad, const Tensor& output, const Tensor& log_sum,
+                             const AttentionInputs& inputs);
+  /// `lr` is one fp64 value on the device, so that a recorded step can be replayed.
+  void (*update_parameters)(std::span<ParameterUpdate> updates, const Tensor& lr,
+                            const UpdateRule& rule);
+};
+
+/// Set by the CUDA back end when it is linked and finds a GPU.
+inline const Backend* gpu_backend = nullptr;
+inline const TrainingBackend* gpu_training_backend = nullptr;
+
+/// Throws, saying what is missing, unless tensors can be made on `device`.
+inline void require_device(Device device) { Tensor::empty({0}, DType::fp32, device); }
+
+}  // namespace tiny_ortho

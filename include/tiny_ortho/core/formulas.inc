@@ -1,0 +1,95 @@
+// Every elementwise formula, written once for any number type V: a SIMD vector or a double.
+//
+// A back end includes this file inside its own namespace, after defining for its V the arithmetic
+// operators, `if_less`, `if_equal`, `normal_cdf` and the <cmath> functions used below.
+
+template <class V>
+V relu(V x) {
+  return if_less(x, V(0), V(0), x);  // this way round, a NaN stays a NaN
+}
+
+template <class V>
+V gelu(V x) {
+  return x * normal_cdf(x);
+}
+
+template <class V>
+V activate(Activation act, V x) {
+  if (act == Activation::relu) return relu(x);
+  if (act == Activation::gelu) return gelu(x);
+  return x;
+}
+
+// The gradient at an activation's input x, given that at its output.
+template <class V>
+V activate_backward(Activation act, V grad, V x) {
+  if (act == Activation::relu) return if_less(V(0), x, grad, V(0));
+  if (act == Activation::gelu) {
+    const V density = exp(V(-0.5) * x * x) * V(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return grad * (normal_cdf(x) + x * density);
+  }
+  return grad;
+}
+
+// A function of one value ignores b.
+template <Elementwise F, class V>
+V evaluate(V a, [[maybe_unused]] V b) {
+  using E = Elementwise;
+  if constexpr (F == E::add) return a + b;
+  if constexpr (F == E::sub) return a - b;
+  if constexpr (F == E::mul) return a * b;
+  if constexpr (F == E::div) return a / b;
+  if constexpr (F == E::pow) return pow(a, b);
+  if constexpr (F == E::maximum) return if_less(a, b, b, if_equal(b, b, a, b));  // keeps a NaN
+  if constexpr (F == E::minimum) return if_less(b, a, b, if_equal(b, b, a, b));
+  if constexpr (F == E::less) return if_less(a, b, V(1), V(0));
+  if constexpr (F == E::equal) return if_equal(a, b, V(1), V(0));
+  if constexpr (F == E::keep_if) return if_equal(b, V(0), V(0), a);
+  if constexpr (F == E::relu_backward) return activate_backward(Activation::relu, a, b);
+  if constexpr (F == E::gelu_backward) return activate_backward(Activation::gelu, a, b);
+  if constexpr (F == E::neg) return -a;
+  if constexpr (F == E::abs) return abs(a);
+  if constexpr (F == E::sign) return if_less(a, V(0), V(-1), if_less(V(0), a, V(1), a));
+  if constexpr (F == E::sqrt) return sqrt(a);
+  if constexpr (F == E::exp) return exp(a);
+  if constexpr (F == E::log) return log(a);
+  if constexpr (F == E::sin) return sin(a);
+  if constexpr (F == E::cos) return cos(a);
+  if constexpr (F == E::tanh) return tanh(a);
+  if constexpr (F == E::erf) return erf(a);
+  if constexpr (F == E::sigmoid) return V(1) / (V(1) + exp(-a));
+  if constexpr (F == E::relu) return relu(a);
+  if constexpr (F == E::gelu) return gelu(a);
+}
+
+// One optimiser step on one value. The constructor works out all that the elements share.
+template <class V>
+struct Updater {
+  Updater(const UpdateRule& rule, double lr, double weight_decay, double step)
+      : is_sgd(rule.kind == UpdateRule::Kind::sgd),
+        nesterov(rule.nesterov),
+        penalty(rule.kind == UpdateRule::Kind::adamw ? 0 : weight_decay),
+        shrink(rule.kind == UpdateRule::Kind::adamw ? 1 - lr * weight_decay : 1),
+        beta1(rule.beta1),
+        beta2(rule.beta2),
+        rest1(1 - rule.beta1),
+        rest2(1 - rule.beta2),
+        epsilon(rule.epsilon),
+        // Adam's means start at zero, so early ones are too small by a factor of 1 - beta^step.
+        rate(is_sgd ? lr : lr / (1 - std::pow(rule.beta1, step))),
+        unbias(1 / std::sqrt(1 - std::pow(rule.beta2, step))) {}
+
+  V updated(V parameter, V grad, V& momentum, V& square) const {
+    grad = grad + penalty * parameter;
+    if (is_sgd) {
+      momentum = beta1 * momentum + grad;
+      return parameter - rate * (nesterov ? grad + beta1 * momentum : momentum);
+    }
+    momentum = beta1 * momentum + rest1 * grad;
+    square = beta2 * square + rest2 * grad * grad;
+    return parameter * shrink - rate * momentum / (sqrt(square) * unbias + epsilon);
+  }
+
+  bool is_sgd, nesterov;
+  V penalty, shrink, beta1, beta2, rest1, rest2, epsilon, rate, unbias;
+};

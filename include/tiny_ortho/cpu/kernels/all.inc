@@ -1,0 +1,53 @@
+// Every fp32 kernel. A target includes this inside its own region and namespace, having defined
+// `Vec` and its intrinsics. There, `min` and `max` give their second argument if either is NaN.
+
+#include "tiny_ortho/cpu/simd/math.inc"
+
+#include "tiny_ortho/core/formulas.inc"
+
+#include "tiny_ortho/cpu/simd/loops.inc"
+
+#include "tiny_ortho/cpu/kernels/elementwise.inc"
+
+#include "tiny_ortho/cpu/kernels/reduce.inc"
+
+#include "tiny_ortho/cpu/kernels/tile.inc"
+
+#include "tiny_ortho/cpu/kernels/pack.inc"
+
+#include "tiny_ortho/cpu/kernels/matmul.inc"
+
+#include "tiny_ortho/cpu/kernels/attention.inc"
+#include "tiny_ortho/cpu/kernels/attention_backward.inc"
+#include "tiny_ortho/cpu/kernels/conv.inc"
+#include "tiny_ortho/cpu/kernels/norm.inc"
+#include "tiny_ortho/cpu/kernels/optimizer.inc"
+#include "tiny_ortho/cpu/kernels/pool.inc"
+
+inline constexpr Backend kernels{
+    .copy = plain::copy,
+    .elementwise = elementwise,
+    .reduce = reduce,
+    .argmax = plain::argmax,
+    .gather = plain::gather,
+    .scatter_add = plain::scatter_add,
+    .random_uniform = plain::random_uniform,
+    .matmul = matmul,
+    .conv2d = conv2d,
+    .max_pool = max_pool,
+    .pool_at = pool_at,
+    .layer_norm = layer_norm,
+    .channel_moments = channel_moments,
+    .batch_norm = batch_norm,
+    .attention = attention,
+};
+
+inline constexpr TrainingBackend training_kernels{
+    .conv2d_grad_input = conv2d_grad_input,
+    .conv2d_grad_weight = conv2d_grad_weight,
+    .unpool = unpool,
+    .layer_norm_backward = layer_norm_backward,
+    .batch_norm_backward = batch_norm_backward,
+    .attention_backward = attention_backward,
+    .update_parameters = update_parameters,
+};

@@ -1,0 +1,77 @@
+// Convolution and its two gradients, each as a matrix product on views from cpu/windows.hpp.
+
+// [pixels, filters] = [pixels, window] x [window, filters]
+inline void conv2d(Tensor& out, const Tensor& x, const Tensor& weight, const Window& window,
+                   const Epilogue& epilogue) {
+  const Tensor windows = windows_of(x, window, {out.size(1), out.size(2)});
+  const Index groups = window.groups;
+  parallel_for(groups, [&](Index group) {
+    const Index first_filter = out.size(3) / groups * group;
+    multiply(as_output(part_of(out, 3, group, groups), 3),
+             as_matrix(part_of(windows, 5, group, groups), 3),
+             as_matrix(part_of(weight, 0, group, groups), 1).transposed(),
+             Finish::of(epilogue).shifted(first_filter, first_filter));
+  });
+}
+
+// [filters, window] = [filters, pixels] x [pixels, window]
+inline void conv2d_grad_weight(Tensor& out, const Tensor& grad, const Tensor& x,
+                               const Window& window) {
+  const Tensor windows = windows_of(x, window, {grad.size(1), grad.size(2)});
+  const Index groups = window.groups;
+  parallel_for(groups, [&](Index group) {
+    multiply(as_output(part_of(out, 0, group, groups), 1),
+             as_matrix(part_of(grad, 3, group, groups), 3).transposed(),
+             as_matrix(part_of(windows, 5, group, groups), 3));
+  });
+}
+
+// Where windows tile the image, as a ViT's patches do, each is written once, a row at a time:
+// [pixels, window row] = [pixels, filters] x [filters, window row]
+inline void patches_grad_input(Tensor& out, const Tensor& grad, const Tensor& weight,
+                               const Window& window) {
+  const Tensor patches = windows_of(out, window, {grad.size(1), grad.size(2)});
+  for (Index row = 0; row < window.size.height; ++row) {
+    multiply(as_output(part_of(patches, 3, row, window.size.height), 3), as_matrix(grad, 3),
+             as_matrix(part_of(weight, 1, row, window.size.height), 1));
+  }
+}
+
+// Each phase of the input is the gradient convolved with that phase's taps, in reverse order.
+inline void conv2d_grad_input(Tensor& out, const Tensor& grad, const Tensor& weight,
+                              const Window& window) {
+  const Extent size = window.size;
+  const Extent stride = window.stride;
+  const Index groups = window.groups;
+  if (groups == 1 && size == stride && window.padding == 0 &&
+      Extent(out.size(1), out.size(2)) ==
+          Extent(grad.size(1) * size.height, grad.size(2) * size.width)) {
+    return patches_grad_input(out, grad, weight, window);
+  }
+
+  if (size.height < stride.height || size.width < stride.width) plain::clear(out);
+  for (Index phase = 0; phase < stride.area(); ++phase) {
+    const Index y = phase / stride.width;
+    const Index x = phase % stride.width;
+    const Phase down(y, out.size(1), size.height, stride.height, window.padding.height);
+    const Phase across(x, out.size(2), size.width, stride.width, window.padding.width);
+    if (std::min({down.taps, across.taps, down.positions, across.positions}) <= 0) continue;
+
+    const Tensor pixels = out.as_strided(
+        {out.size(0), down.positions, across.positions, out.size(3)},
+        {out.stride(0), out.stride(1) * stride.height, out.stride(2) * stride.width, 1},
+        y * out.stride(1) + x * out.stride(2));
+    const Tensor windows = windows_of(
+        grad, {.size = {down.taps, across.taps}, .padding = {down.padding, across.padding}},
+        {down.positions, across.positions});
+    const Tensor taps = weight.as_strided(
+        {down.taps, across.taps, weight.size(0), weight.size(3)},
+        {-weight.stride(1) * stride.height, -weight.stride(2) * stride.width, weight.stride(0), 1},
+        down.last_tap * weight.stride(1) + across.last_tap * weight.stride(2));
+    parallel_for(groups, [&](Index group) {
+      multiply(as_output(part_of(pixels, 3, group, groups), 3),
+               as_matrix(part_of(windows, 5, group, groups), 3),
+               as_matrix(part_of(taps, 2, group, groups), 3));
+    });
+  }
+}

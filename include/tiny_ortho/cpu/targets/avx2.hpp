@@ -1,0 +1,44 @@
+// The kernels for AVX2 with FMA: 16 registers of 8 floats.
+#pragma once
+
+#include "tiny_ortho/cpu/targets/region.hpp"
+
+#ifdef __x86_64__
+TINY_ORTHO_BEGIN_TARGET("avx2,fma")
+namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS::avx2 {
+
+inline constexpr int lanes = 8;
+inline constexpr int tile_vectors =
+    2;  // 6 x 2 sums, 2 loaded vectors and a broadcast: 15 registers
+
+#include "tiny_ortho/cpu/simd/vec.inc"
+
+inline __m256i first(int count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+inline Vec load_partial(const float* from, int count) {
+  return _mm256_maskload_ps(from, first(count));
+}
+inline void store_partial(float* to, Vec x, int count) {
+  _mm256_maskstore_ps(to, first(count), x.raw);
+}
+
+inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a.raw, b.raw, c.raw); }
+inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a.raw, b.raw); }
+inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a.raw, b.raw); }
+inline Vec sqrt(Vec x) { return _mm256_sqrt_ps(x.raw); }
+inline Vec round(Vec x) { return _mm256_round_ps(x.raw, _MM_FROUND_TO_NEAREST_INT); }
+inline Vec times_power_of_two(Vec x, Vec n) {
+  return if_less(n, 128.0F, x, x + x) * power_of_two(min(n, 127.0F));
+}
+
+#include "tiny_ortho/cpu/kernels/all.inc"
+
+}  // namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS::avx2
+TINY_ORTHO_END_TARGET
+
+namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS {
+TINY_ORTHO_API const Backend& avx2_kernels() { return avx2::kernels; }
+TINY_ORTHO_API const TrainingBackend& avx2_training_kernels() { return avx2::training_kernels; }
+}  // namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS
+#endif

@@ -1,0 +1,68 @@
+// Every architecture, by name.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tiny_ortho/models/resnet.hpp"
+#include "tiny_ortho/models/vit.hpp"
+
+namespace tiny_ortho::models {
+
+inline const std::vector<Architecture>& all() {
+  static const std::vector<Architecture> architectures{
+      resnet18,
+      resnet50,
+      resnet101,
+      resnet152,
+      vit_tiny_patch16_224,
+      vit_base_patch16_224,
+      vit_base_patch32_224,
+      vit_large_patch16_224,
+      vit_large_patch32_224,
+      enhanced_vit_base_patch16_224,
+  };
+  return architectures;
+}
+
+/// How unlike `name` the `typed` text is. Leaving letters out costs little, since people shorten
+/// long names; a wrong or extra letter costs more.
+inline int typing_distance(std::string_view typed, std::string_view name) {
+  constexpr int omitted = 1;
+  constexpr int wrong = 12;
+  std::vector<int> cost(name.size() + 1);  // of making each prefix of the name
+  std::iota(cost.begin(), cost.end(), 0);
+  for (const char letter : typed) {
+    const int lower = std::tolower(static_cast<unsigned char>(letter));
+    int diagonal = std::exchange(cost[0], cost[0] + wrong);
+    for (std::size_t i = 1; i < cost.size(); ++i) {
+      const int matched = diagonal + (lower == name[i - 1] ? 0 : wrong);
+      diagonal =
+          std::exchange(cost[i], std::min({matched, cost[i] + wrong, cost[i - 1] + omitted}));
+    }
+  }
+  return cost.back();
+}
+
+/// An unknown name is an error that suggests the nearest.
+inline const Architecture& find(std::string_view name) {
+  const auto exact =
+      std::ranges::find_if(all(), [&](const Architecture& a) { return name == a.name; });
+  if (exact != all().end()) return *exact;
+  const auto nearest = std::ranges::min_element(
+      all(), {}, [&](const Architecture& a) { return typing_distance(name, a.name); });
+  throw Error("there is no model named '", name, "'; did you mean ", nearest->name, "?");
+}
+
+/// A model with random weights.
+inline std::shared_ptr<nn::Module> create(std::string_view name, const Options& options = {}) {
+  return find(name).create(options);
+}
+
+}  // namespace tiny_ortho::models

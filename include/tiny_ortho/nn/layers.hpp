@@ -1,0 +1,181 @@
+// The basic layers, and the fused units that models are written in. A tape cannot fuse ops after
+// the fact, so a model names the whole unit, and the unit picks the quickest way to compute it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numbers>
+#include <utility>
+
+#include "tiny_ortho/nn/module.hpp"
+#include "tiny_ortho/ops/conv.hpp"
+#include "tiny_ortho/ops/create.hpp"
+#include "tiny_ortho/ops/dropout.hpp"
+#include "tiny_ortho/ops/norm.hpp"
+
+namespace tiny_ortho::nn {
+
+/// Random values round 0 with this standard deviation.
+inline Tensor random_weights(const Shape& shape, double deviation) {
+  const double limit = deviation * std::numbers::sqrt3;
+  return uniform(shape, -limit, limit);
+}
+
+/// The deviation that PyTorch's layers start with, for a unit with `fan_in` inputs.
+inline double default_deviation(Index fan_in) {
+  return 1 / std::sqrt(3 * static_cast<double>(fan_in));
+}
+
+struct LinearOptions {
+  bool bias = true;
+  double deviation = 0;  ///< of the starting weights; 0 for the default
+};
+
+class Linear : public Module {
+ public:
+  Linear(Index inputs, Index outputs, const LinearOptions& options = {}) {
+    require(inputs > 0 && outputs > 0, "Linear: cannot map ", inputs, " values to ", outputs);
+    const double deviation = options.deviation > 0 ? options.deviation : default_deviation(inputs);
+    weight = add_parameter("weight", random_weights({outputs, inputs}, deviation));
+    if (options.bias) bias = add_parameter("bias", zeros({outputs}));
+  }
+
+  Tensor forward(const Tensor& x) override { return tiny_ortho::linear(x, weight, bias); }
+
+  Tensor weight;  ///< [outputs, inputs]
+  Tensor bias;
+};
+
+struct Conv2dOptions {
+  Extent size = 3;
+  Extent stride = 1;
+  Extent padding = 0;
+  Index groups = 1;
+  bool bias = true;
+  double deviation = 0;  ///< of the starting weights; 0 for the default
+};
+
+class Conv2d : public Module {
+ public:
+  Conv2d(Index inputs, Index outputs, const Conv2dOptions& options = {})
+      : geometry{options.stride, options.padding, options.groups} {
+    const auto [height, width] = options.size;
+    require(std::min({inputs, outputs, height, width, options.groups}) > 0 &&
+                inputs % options.groups == 0 && outputs % options.groups == 0,
+            "Conv2d: cannot map ", inputs, " channels to ", outputs, " in ", options.groups,
+            " groups with a window of ", options.size);
+    const Shape shape{outputs, height, width, inputs / options.groups};
+    const double deviation =
+        options.deviation > 0 ? options.deviation : default_deviation(shape.without(0).count());
+    weight = add_parameter("weight", random_weights(shape, deviation), {0, 3, 1, 2});
+    if (options.bias) bias = add_parameter("bias", zeros({outputs}));
+  }
+
+  Tensor forward(const Tensor& x) override { return conv2d(x, weight, bias, geometry); }
+
+  Tensor weight;  ///< [outputs, height, width, inputs / groups]; files have PyTorch's order
+  Tensor bias;
+  ConvOptions geometry;
+};
+
+class BatchNorm : public Module {
+ public:
+  explicit BatchNorm(Index channels, double epsilon = 1e-5, double momentum = 0.1)
+      : weight(add_parameter("weight", ones({channels}))),
+        bias(add_parameter("bias", zeros({channels}))),
+        running_mean(add_buffer("running_mean", zeros({channels}))),
+        running_variance(add_buffer("running_var", ones({channels}))),
+        batches_(add_buffer("num_batches_tracked", zeros({}, DType::int64))),
+        epsilon_(epsilon),
+        momentum_(momentum) {}
+
+  Tensor forward(const Tensor& x) override { return forward_fused(x, {}); }
+
+  Tensor forward_fused(const Tensor& x, const Fused& fused) {
+    Tensor y =
+        batch_norm(x, weight, bias,
+                   {is_training(), running_mean, running_variance, momentum_, epsilon_}, fused);
+    if (is_training()) batches_ += 1;
+    return y;
+  }
+
+  /// Outside training, the norm is (x - running_mean) * scale() + bias.
+  Tensor scale() const { return weight / sqrt(running_variance + epsilon_); }
+
+  Tensor weight;
+  Tensor bias;
+  Tensor running_mean;
+  Tensor running_variance;
+
+ private:
+  Tensor batches_;
+  double epsilon_;
+  double momentum_;
+};
+
+class LayerNorm : public Module {
+ public:
+  explicit LayerNorm(Index channels, double epsilon = 1e-5)
+      : weight(add_parameter("weight", ones({channels}))),
+        bias(add_parameter("bias", zeros({channels}))),
+        epsilon_(epsilon) {}
+
+  Tensor forward(const Tensor& x) override { return layer_norm(x, weight, bias, epsilon_); }
+
+  Tensor weight;
+  Tensor bias;
+
+ private:
+  double epsilon_;
+};
+
+class Dropout : public Module {
+ public:
+  explicit Dropout(double rate) : rate_(rate) {
+    require(rate >= 0 && rate < 1, "Dropout: expected a rate from 0 to below 1, got ", rate);
+  }
+
+  bool is_active() const { return is_training() && rate_ > 0; }
+  Tensor forward(const Tensor& x) override { return is_active() ? dropout(x, rate_) : x; }
+
+ private:
+  double rate_;
+};
+
+/// Any function of a tensor as a module, for a Sequential: `net.append<nn::Function>(relu)`.
+class Function : public Module {
+ public:
+  explicit Function(std::function<Tensor(const Tensor&)> function)
+      : function_(std::move(function)) {}
+
+  Tensor forward(const Tensor& x) override { return function_(x); }
+
+ private:
+  std::function<Tensor(const Tensor&)> function_;
+};
+
+/// act(layer(x) + residual)
+inline Tensor linear(const Tensor& x, const Linear& layer, const Fused& fused = {}) {
+  const ModuleScope scope(layer.path());
+  return tiny_ortho::linear(x, layer.weight, layer.bias, fused);
+}
+
+/// act(norm(conv(x)) + residual)
+inline Tensor conv_norm_act(const Tensor& x, Conv2d& conv, BatchNorm& norm,
+                            const Fused& fused = {}) {
+  const ModuleScope scope(norm.path());
+  const bool needs_tape =
+      grad_enabled() && std::ranges::any_of(std::array{x, conv.weight, conv.bias, norm.weight,
+                                                       norm.bias, fused.residual},
+                                            &Tensor::requires_grad);
+  if (norm.is_training() || needs_tape) return norm.forward_fused(conv(x), fused);
+
+  // A fixed norm is a scale and a shift, which the convolution can apply as it goes.
+  const Tensor scale = norm.scale();
+  const Tensor centre = conv.bias.defined() ? norm.running_mean - conv.bias : norm.running_mean;
+  return conv2d_scaled(x, conv.weight, scale, norm.bias - centre * scale, conv.geometry, fused);
+}
+
+}  // namespace tiny_ortho::nn

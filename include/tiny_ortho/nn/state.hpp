@@ -1,0 +1,22 @@
+// Loading a state dict, for modules, optimisers and schedules alike.
+#pragma once
+
+#include "tiny_ortho/cpu/backend.hpp"
+
+namespace tiny_ortho {
+
+/// Copies `source` into the tensors of `target`, having checked that every name and shape matches.
+inline void copy_state(const StateDict& target, const StateDict& source, const char* what) {
+  for (const auto& [name, tensor] : target) {
+    const auto found = source.find(name);
+    require(found != source.end(), what, ": '", name, "' is missing");
+    require(found->second.shape() == tensor.shape(), what, ": '", name, "' should be ",
+            tensor.shape(), ", but is ", found->second.shape());
+  }
+  for (const auto& [name, tensor] : source) {
+    require(target.contains(name), what, ": '", name, "' is not expected");
+  }
+  for (const auto& [name, tensor] : target) copy_values(tensor, source.at(name));
+}
+
+}  // namespace tiny_ortho

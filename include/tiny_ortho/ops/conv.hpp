@@ -1,0 +1,132 @@
+// Convolution. It is linear in the image and in the weight, and so are its two gradients, so the
+// backward of each of these three ops is the other two.
+#pragma once
+
+#include "tiny_ortho/ops/matmul.hpp"
+#include "tiny_ortho/ops/window.hpp"
+
+namespace tiny_ortho {
+
+struct ConvOptions {
+  Extent stride = 1;
+  Extent padding = 0;
+  Index groups = 1;
+};
+
+inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& bias = {},
+                     const ConvOptions& options = {}, const Fused& fused = {});
+
+namespace detail {
+
+inline Window conv_window(const Shape& weight, const ConvOptions& options) {
+  return {{weight[1], weight[2]}, options.stride, options.padding, options.groups};
+}
+
+// Checks the arguments, and gives the output's shape.
+inline Shape conv_shape(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  require(weight.rank() == 4 && weight.count() > 0,
+          "conv2d: expected a weight of [filters, height, width, channels], got ", weight.shape());
+  require(options.groups >= 1 && weight.size(0) % options.groups == 0, "conv2d: cannot divide ",
+          weight.size(0), " filters into ", options.groups, " groups");
+  check_images("conv2d", x.shape(), weight.size(3) * options.groups);
+  return windowed_shape("conv2d", x.shape(), conv_window(weight.shape(), options), weight.size(0));
+}
+
+inline Index conv_multiply_adds(const Shape& output, const Shape& weight) {
+  return output.count() * weight.without(0).count();
+}
+
+inline Tensor run_conv(const Op& op, const Shape& shape, const Tensor& x, const Tensor& weight,
+                       const ConvOptions& options, const Epilogue& epilogue) {
+  Tensor y = op.empty(shape, x.dtype());
+  launch(&Backend::conv2d, y, raw::dense(x, x.dtype()), raw::dense(weight, x.dtype()),
+         conv_window(weight.shape(), options), epilogue);
+  return y;
+}
+
+inline Tensor conv2d_grad_weight(const Tensor& grad, const Tensor& x, const Shape& weight_shape,
+                                 const ConvOptions& options);
+
+inline Tensor conv2d_grad_input(const Tensor& grad, const Tensor& weight, const Shape& input_shape,
+                                const ConvOptions& options) {
+  const Op op("conv2d_grad_input", {grad, weight},
+              conv_multiply_adds(grad.shape(), weight.shape()));
+  Tensor y = op.empty(input_shape, weight.dtype());
+  launch(op.device(), &TrainingBackend::conv2d_grad_input, y, raw::dense(grad, y.dtype()),
+         raw::dense(weight, y.dtype()), conv_window(weight.shape(), options));
+  return op.finish(
+      y,
+      [options, g = op.save(grad), w = op.save(weight)](const Tensor& image,
+                                                        const Needs& needs) -> Gradients {
+        return {needs[0] ? conv2d(image, *w, {}, options) : Tensor(),
+                needs[1] ? conv2d_grad_weight(*g, image, (*w).shape(), options) : Tensor()};
+      });
+}
+
+inline Tensor conv2d_grad_weight(const Tensor& grad, const Tensor& x, const Shape& weight_shape,
+                                 const ConvOptions& options) {
+  const Op op("conv2d_grad_weight", {grad, x}, conv_multiply_adds(grad.shape(), weight_shape));
+  Tensor y = op.empty(weight_shape, x.dtype());
+  launch(op.device(), &TrainingBackend::conv2d_grad_weight, y, raw::dense(grad, y.dtype()),
+         raw::dense(x, y.dtype()), conv_window(weight_shape, options));
+  return op.finish(
+      y,
+      [options, g = op.save(grad), in = op.save(x)](const Tensor& filters,
+                                                    const Needs& needs) -> Gradients {
+        return {needs[0] ? conv2d(*in, filters, {}, options) : Tensor(),
+                needs[1] ? conv2d_grad_input(*g, filters, (*in).shape(), options) : Tensor()};
+      });
+}
+
+}  // namespace detail
+
+/// act(x ⋆ weight + bias + residual), for x [batch, height, width, channels] and weight
+/// [filters, height, width, channels / groups].
+inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& bias,
+                     const ConvOptions& options, const Fused& fused) {
+  if (fused.act > Activation::relu && grad_enabled()) {  // its gradient needs its input kept
+    return activate(fused.act, conv2d(input, weights, bias, options, {.residual = fused.residual}));
+  }
+  const Shape shape = detail::conv_shape(input, weights, options);
+  detail::check_per_channel("conv2d", "bias", bias, shape[3]);
+  fused.check("conv2d", shape);
+  const DType dtype = detail::product_dtype("conv2d", input, weights);
+  const Tensor x = to(input, dtype);
+  const Tensor weight = to(weights, dtype);
+
+  const Op op("conv2d", {x, weight, bias, fused.residual},
+              detail::conv_multiply_adds(shape, weight.shape()));
+  const Tensor y =
+      detail::run_conv(op, shape, x, weight, options, detail::epilogue_for(dtype, bias, fused));
+  return op.finish(
+      y,
+      [options, act = fused.act, x_shape = x.shape(), w_shape = weight.shape(),
+       in = op.save(x, weight.requires_grad()), w = op.save(weight, x.requires_grad()),
+       out = op.save_output(y, fused.act == Activation::relu)](const Tensor& grad,
+                                                               const Needs& needs) -> Gradients {
+        const Tensor inner = contiguous(detail::activation_backward(act, grad, *out));
+        return {needs[0] ? detail::conv2d_grad_input(inner, *w, x_shape, options) : Tensor(),
+                needs[1] ? detail::conv2d_grad_weight(inner, *in, w_shape, options) : Tensor(),
+                inner, inner};
+      });
+}
+
+/// act(x ⋆ weight * scale + shift + residual) in one pass: a convolution with a fixed batch norm
+/// folded in. It is for inference, and refuses inputs that require a gradient.
+inline Tensor conv2d_scaled(const Tensor& input, const Tensor& weight, const Tensor& scale,
+                            const Tensor& shift, const ConvOptions& options, const Fused& fused) {
+  const Shape shape = detail::conv_shape(input, weight, options);
+  detail::check_per_channel("conv2d_scaled", "scale", scale, shape[3]);
+  detail::check_per_channel("conv2d_scaled", "shift", shift, shape[3]);
+  fused.check("conv2d_scaled", shape);
+  const Tensor x = to(input, detail::product_dtype("conv2d_scaled", input, weight));
+
+  const Op op("conv2d_scaled", {x, weight, scale, shift, fused.residual},
+              detail::conv_multiply_adds(shape, weight.shape()));
+  require(!op.records(), "conv2d_scaled: it has no gradient; use conv2d and batch_norm");
+  Epilogue epilogue = detail::epilogue_for(x.dtype(), shift, fused);
+  epilogue.scale = raw::dense(scale, accumulator_of(x.dtype()));
+  return op.finish_without_gradient(detail::run_conv(op, shape, x, weight, options, epilogue));
+}
+
+}  // namespace tiny_ortho

@@ -1,0 +1,28 @@
+// The framework in one include. It needs only the standard library. Files, data sets and the
+// trainer have headers of their own, in io/, models/, data/ and train/.
+#pragma once
+
+#include "tiny_ortho/autograd/backward.hpp"
+#include "tiny_ortho/autograd/gradcheck.hpp"
+#include "tiny_ortho/models/registry.hpp"
+#include "tiny_ortho/nn/attention.hpp"
+#include "tiny_ortho/nn/layers.hpp"
+#include "tiny_ortho/nn/loss.hpp"
+#include "tiny_ortho/nn/module.hpp"
+#include "tiny_ortho/ops/activation.hpp"
+#include "tiny_ortho/ops/attention.hpp"
+#include "tiny_ortho/ops/conv.hpp"
+#include "tiny_ortho/ops/create.hpp"
+#include "tiny_ortho/ops/dropout.hpp"
+#include "tiny_ortho/ops/elementwise.hpp"
+#include "tiny_ortho/ops/in_place.hpp"
+#include "tiny_ortho/ops/index.hpp"
+#include "tiny_ortho/ops/matmul.hpp"
+#include "tiny_ortho/ops/norm.hpp"
+#include "tiny_ortho/ops/pool.hpp"
+#include "tiny_ortho/ops/print.hpp"
+#include "tiny_ortho/ops/reduce.hpp"
+#include "tiny_ortho/ops/views.hpp"
+#include "tiny_ortho/optim/clip.hpp"
+#include "tiny_ortho/optim/optimizer.hpp"
+#include "tiny_ortho/optim/schedule.hpp"
