@@ -47,6 +47,7 @@ class Loader {
   Loader(FittedImages&&, Split, const LoaderOptions& = {}) = delete;
 
   const FittedImages& images() const { return *images_; }
+  const LoaderOptions& options() const { return options_; }
   Split split() const { return split_; }
   Sampler& sampler() { return sampler_; }
   Index batch_count() const { return sampler_.batch_count(); }

@@ -1,0 +1,65 @@
+// Everything that a stopped training needs in order to go on, in one safetensors file.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tiny_ortho/core/tensor.hpp"
+#include "tiny_ortho/io/safetensors.hpp"
+#include "tiny_ortho/train/history.hpp"
+
+namespace tiny_ortho::train {
+
+struct Checkpoint {
+  std::map<std::string, StateDict> parts;  ///< the states of the model, the optimiser and so on
+  std::vector<Epoch> epochs;
+  std::string record;  ///< the settings and the data: see record.hpp
+};
+
+inline constexpr const char* checkpoint_version = "1";
+
+inline void write_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
+  StateDict tensors;
+  for (const auto& [part, state] : checkpoint.parts) {
+    for (const auto& [name, tensor] : state) tensors[join_text(part, "/", name)] = tensor;
+  }
+  std::vector<double> table;
+  for (const auto& [number, lr, training, validation] : checkpoint.epochs) {
+    table.insert(table.end(),
+                 {lr, training.loss, training.accuracy, validation.loss, validation.accuracy});
+  }
+  tensors["history"] = Tensor::from(table, {std::ssize(checkpoint.epochs), 5});
+  // Not in the metadata, which must be UTF-8, as file names need not be.
+  tensors["record"] =
+      Tensor::borrow(checkpoint.record.data(), {std::ssize(checkpoint.record)}, DType::uint8);
+  write_safetensors(path, tensors, {{"checkpoint_version", checkpoint_version}});
+}
+
+inline Checkpoint read_checkpoint(const std::filesystem::path& path) {
+  auto [tensors, metadata] = read_safetensors(path);
+  require(metadata["checkpoint_version"] == checkpoint_version, path.string(),
+          " is not a checkpoint of version ", checkpoint_version);
+  const Tensor history = tensors["history"];
+  const Tensor record = tensors["record"];
+  require(record.defined() && history.defined() && history.rank() == 2 && history.size(1) == 5,
+          path.string(), " is not a whole checkpoint");
+
+  Checkpoint checkpoint;
+  checkpoint.record.assign(record.data<std::uint8_t>(),
+                           record.data<std::uint8_t>() + record.count());
+  for (Index i = 0; i < history.size(0); ++i) {
+    const double* row = history.data<double>() + i * 5;
+    checkpoint.epochs.push_back({i + 1, row[0], {row[1], row[2]}, {row[3], row[4]}});
+  }
+  for (const auto& [name, tensor] : tensors) {
+    const std::size_t slash = name.find('/');
+    if (slash != std::string::npos) {
+      checkpoint.parts[name.substr(0, slash)][name.substr(slash + 1)] = tensor;
+    }
+  }
+  return checkpoint;
+}
+
+}  // namespace tiny_ortho::train

@@ -1,0 +1,46 @@
+// Training a classifier until its validation score stops improving.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/data/loader.hpp"
+#include "tiny_ortho/nn/module.hpp"
+#include "tiny_ortho/train/history.hpp"
+#include "tiny_ortho/train/options.hpp"
+
+namespace tiny_ortho::train {
+
+struct Progress {
+  Index epoch = 0;  ///< from 1
+  Index epochs = 0;
+  Index step = 0;  ///< within the epoch, from 1
+  Index steps = 0;
+  double loss = 0;  ///< the mean so far in this epoch
+};
+
+struct FitHooks {
+  /// If given, the whole state goes to this file after each epoch, and `fit` goes on from it if it
+  /// exists. The result has the same bits as if nothing had come between.
+  std::filesystem::path checkpoint = {};
+  std::function<void(const Progress&)> on_step = {};
+  /// The model holds the weights of the epoch that has just ended.
+  std::function<void(const History&)> on_epoch = {};
+};
+
+/// Trains `model` where its parameters are, and leaves it in evaluation mode with the weights of
+/// the best epoch. If a loss is NaN or infinite, it does the same at once, and throws `Diverged`.
+TINY_ORTHO_API History fit(nn::Module& model, data::Loader& training, data::Loader& validation,
+                           const FitOptions& options = {}, const FitHooks& hooks = {});
+
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace tiny_ortho::train
+
+#ifndef TINY_ORTHO_COMPILED
+#include "tiny_ortho/train/fit_impl.hpp"
+#endif

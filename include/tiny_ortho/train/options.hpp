@@ -1,0 +1,73 @@
+// The trainer's defaults.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/data/augment.hpp"
+#include "tiny_ortho/train/history.hpp"
+
+namespace tiny_ortho::train {
+
+/// `for_each_setting` below explains each. A model family has its own values for the first five.
+struct FitOptions {
+  Index epochs = 20;
+  std::string optimizer = "adamw";
+  double lr = 1e-3;
+  double weight_decay = 0.05;
+  double warmup = 0.1;
+  double momentum = 0.9;
+  double smoothing = 0.1;
+  double clip = 0;
+  Index patience = 10;
+  Criterion keep = Criterion::loss;
+  std::uint64_t seed = 0;
+
+  /// Throws unless these settings make sense.
+  void check() const {
+    constexpr Index most_epochs = 1'000'000;
+    require(epochs >= 1 && epochs <= most_epochs, "epochs: expected 1 to ", most_epochs, ", got ",
+            epochs);
+    require(optimizer == "sgd" || optimizer == "adam" || optimizer == "adamw",
+            "optimizer: expected sgd, adam or adamw, got '", optimizer, "'");
+    require(lr > 0 && std::isfinite(lr), "lr: expected a positive number, got ", lr);
+    require(weight_decay >= 0, "weight-decay: expected 0 or more, got ", weight_decay);
+    require(warmup >= 0 && warmup < 1, "warmup: expected 0 to below 1, got ", warmup);
+    require(momentum >= 0 && momentum < 1, "momentum: expected 0 to below 1, got ", momentum);
+    require(smoothing >= 0 && smoothing < 1, "smoothing: expected 0 to below 1, got ", smoothing);
+    require(clip >= 0, "clip: expected 0 or more, got ", clip);
+    require(patience >= 0, "patience: expected 0 or more, got ", patience);
+  }
+};
+
+/// Calls `visit(name, field, meaning)` for each setting. These lists are all that config.toml, the
+/// check on resuming and the command line know about, so a new setting needs only its row.
+template <class Visit>
+void for_each_setting(FitOptions& options, const Visit& visit) {
+  visit("epochs", options.epochs, "The most passes over the training images");
+  visit("optimizer", options.optimizer, "sgd, adam or adamw");
+  visit("lr", options.lr, "The peak learning rate, from which it falls as a cosine");
+  visit("weight-decay", options.weight_decay,
+        "How strongly weights, but not biases or norms, are pulled towards zero");
+  visit("warmup", options.warmup, "The share of all steps in which the rate rises to its peak");
+  visit("momentum", options.momentum, "SGD's momentum");
+  visit("smoothing", options.smoothing, "Label smoothing, in PyTorch's form");
+  visit("clip", options.clip, "The greatest norm of the gradient; 0 sets no limit");
+  visit("patience", options.patience, "Stop after this many epochs with no new best; 0 never does");
+  visit("keep", options.keep, "The validation figure that picks the best epoch: loss or accuracy");
+  visit("seed", options.seed, "Decides every random choice");
+}
+
+template <class Visit>
+void for_each_setting(data::Augmentation& most, const Visit& visit) {
+  visit("rotation", most.rotation, "Turn training images by up to this many degrees");
+  visit("zoom", most.zoom, "Scale them by up to this share");
+  visit("shift", most.shift, "Move them by up to this share of their size");
+  visit("brightness", most.brightness, "Change their brightness by up to this share");
+  visit("contrast", most.contrast, "Change their contrast by up to this share");
+  visit("gamma", most.gamma, "Change their gamma by up to this share");
+}
+
+}  // namespace tiny_ortho::train

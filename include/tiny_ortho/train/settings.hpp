@@ -1,0 +1,100 @@
+// Everything that decides the result of a run. It is what config.toml holds.
+#pragma once
+
+#include <charconv>
+#include <string>
+#include <vector>
+
+#include "tiny_ortho/models/architecture.hpp"
+#include "tiny_ortho/models/preprocessing.hpp"
+#include "tiny_ortho/train/options.hpp"
+
+namespace tiny_ortho::train {
+
+/// Of the network's input. Zeros keep the size that the weights or the architecture have.
+struct Size {
+  Index width = 0;
+  Index height = 0;
+};
+
+inline std::string to_string(const Size& size) {
+  return size.width == 0 ? "" : join_text(size.width, "x", size.height);
+}
+
+/// "224", or "75x110" with the width first.
+inline Size parse_size(const std::string& text) {
+  Size size;
+  const char* end = text.data() + text.size();
+  const char* rest = std::from_chars(text.data(), end, size.width).ptr;
+  size.height = rest == end ? size.width : 0;
+  if (rest != end && *rest == 'x') rest = std::from_chars(rest + 1, end, size.height).ptr;
+  require(rest == end && size.width > 0 && size.height > 0,
+          "size: expected N or WIDTHxHEIGHT, such as 224 or 192x256, got '", text, "'");
+  Image::check_size(size.width, size.height);
+  return size;
+}
+
+/// Start from `default_settings`. `for_each_setting` below explains each.
+struct Settings {
+  std::string data;
+  std::string model;
+  std::string weights;
+  std::vector<std::string> classes;
+  Size size;
+  Fit fit = Fit::pad;
+  Index batch = 16;
+  FitOptions training;
+  data::Augmentation augmentation;
+  DType precision = DType::fp32;
+
+  /// Throws unless these settings make sense.
+  void check() const {
+    require(!data.empty(), "data: no folder of images is given");
+    require(!weights.empty(), "weights: name some for ", model, ", or 'none' for a random start");
+    require(batch >= 1, "batch: expected 1 or more, got ", batch);
+    training.check();
+    augmentation.check();
+  }
+};
+
+template <class Visit>
+void for_each_setting(Settings& settings, const Visit& visit) {
+  visit("data", settings.data,
+        "A folder of class folders, with or without train/ val/ test/ above");
+  visit("model", settings.model, "The architecture: one that `tiny-ortho models` lists");
+  visit("weights", settings.weights,
+        "The weights to start from: a file, a folder, a hub id or none");
+  visit("classes", settings.classes, "Every class, in order, where their names do not show it");
+  visit("size", settings.size, "The network's input: N, or WIDTHxHEIGHT");
+  visit("fit", settings.fit, "How images of another shape fill it: pad, stretch or crop");
+  visit("batch", settings.batch, "The images in one training step");
+  for_each_setting(settings.training, visit);
+  for_each_setting(settings.augmentation, visit);
+  visit("precision", settings.precision, "fp32 or bf16");
+}
+
+/// Fine-tuning from the architecture's published weights, as its family does best. Naming another
+/// `optimizer` changes the rate and the decay to suit it.
+inline Settings default_settings(const models::Architecture& architecture,
+                                 const std::string& optimizer = "") {
+  Settings settings;
+  settings.model = architecture.name;
+  settings.weights = architecture.default_weights;
+  settings.batch = architecture.training.batch;
+  settings.training.epochs = architecture.training.epochs;
+  settings.training.optimizer = architecture.training.optimizer;
+  settings.training.lr = architecture.training.lr;
+  settings.training.weight_decay = architecture.training.weight_decay;
+  settings.training.warmup = architecture.training.warmup;
+  if (!optimizer.empty() && optimizer != settings.training.optimizer) {
+    // SGD needs larger steps than Adam. Both add their decay to the gradient, which
+    // would drown in as much as AdamW takes.
+    if (settings.training.optimizer == "sgd") settings.training.lr /= 10;
+    if (optimizer == "sgd") settings.training.lr *= 10;
+    settings.training.weight_decay = optimizer == "adamw" ? FitOptions().weight_decay : 1e-4;
+    settings.training.optimizer = optimizer;
+  }
+  return settings;
+}
+
+}  // namespace tiny_ortho::train
