@@ -20,7 +20,8 @@ inline Figure ratio(double part, double whole) {
 /// `at(truth, prediction)` counts the samples of one class that were given another.
 class Confusion {
  public:
-  explicit Confusion(Index classes = 0) : rows_(classes, std::vector<Index>(classes)) {}
+  Confusion() = default;
+  explicit Confusion(Index classes) : rows_(classes, std::vector<Index>(classes)) {}
 
   void add(Index truth, Index prediction, Index count = 1) {
     require(truth >= 0 && truth < classes() && prediction >= 0 && prediction < classes(),

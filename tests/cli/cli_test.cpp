@@ -1,0 +1,172 @@
+// Runs tiny-ortho as a user would.
+#include <doctest/doctest.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "phantom_folders.hpp"
+#include "scratch_folder.hpp"
+#include "tiny_ortho/io/file.hpp"
+
+using namespace tiny_ortho;
+using nlohmann::json;
+
+namespace {
+
+struct Reply {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+// A working folder with images in `data`.
+struct Shell : ScratchFolder {
+  Shell() { write_phantom_folders(path() / "data"); }
+
+  Reply operator()(const std::string& arguments) const {
+    const std::string command = join_text("cd '", path().string(), "' && '", TINY_ORTHO_PROGRAM,
+                                          "' ", arguments, " >.out 2>.err");
+    // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): a shell is how users run it
+    const int status = std::system(command.c_str());
+    return {WEXITSTATUS(status), read_file(path() / ".out"), read_file(path() / ".err")};
+  }
+
+  void expect_refusal(const std::string& arguments, int status, const std::string& cause) const {
+    const Reply reply = (*this)(arguments);
+    INFO(arguments, " -> ", reply.err);
+    CHECK(reply.status == status);
+    CHECK(reply.out.empty());
+    CHECK(reply.err.find(cause) != std::string::npos);
+    CHECK(std::ranges::count(reply.err, '\n') == 1);
+  }
+};
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+bool has(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+std::string quick_training(const std::string& rest) {
+  return "train --model vit_tiny_patch16_224 --weights none --size 32 --epochs 1 --optimizer sgd " +
+         rest;
+}
+
+}  // namespace
+
+TEST_CASE("every command has an example, and takes the common flags") {
+  const Shell shell;
+  for (const std::string command : {"train", "predict", "models", "info"}) {
+    const Reply help = shell(command + " --help");
+    CHECK(help.status == 0);
+    CHECK(has(help.out, "Example:\n  tiny-ortho " + command));
+    for (const char* flag : {"--device", "--precision", "--threads"}) CHECK(has(help.out, flag));
+  }
+  CHECK(has(shell("info --threads 3 --device cpu --precision bf16").out, "threads          3\n"));
+}
+
+TEST_CASE("models counts parameters") {
+  const Shell shell;
+  CHECK(json::parse(shell("models resnet18 --json").out)["parameters"] == 11689512);
+  CHECK(has(shell("models").out, "enhanced_vit_base_patch16_224"));
+}
+
+TEST_CASE("predict repeats a run's predictions.csv") {
+  const Shell shell;
+  const Reply trained = shell(quick_training("data --out run"));
+  REQUIRE_MESSAGE(trained.status == 0, trained.err);
+  CHECK(has(trained.out, "accuracy"));
+  CHECK(has(trained.err, "Classes: A, B, C, D, E"));
+  const json metrics = json::parse(read_file(shell / "run/metrics.json"));
+  CHECK(metrics["classes"] == json{"A", "B", "C", "D", "E"});
+  CHECK(metrics["test"]["confusion"].size() == 5);
+
+  const auto rows = split(read_file(shell / "run/predictions.csv"), '\n');
+  const auto lines = split(shell("predict run data --json").out, '\n');
+  REQUIRE(rows.size() == 21);
+  REQUIRE(lines.size() == 20);
+  CHECK(rows[0] == "file,split,label,prediction,p_A,p_B,p_C,p_D,p_E");
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const auto cells = split(rows[i + 1], ',');
+    const json line = json::parse(lines[i]);
+    CHECK(line["file"] == "data/" + cells[0]);
+    CHECK(line["label"] == cells[3]);
+    CHECK(line["probabilities"]["A"] == std::stod(cells[4]));
+    CHECK(line["probabilities"]["E"] == std::stod(cells[8]));
+    CHECK(line["logits"].size() == 5);
+    CHECK(line["status"] == (line["probabilities"][cells[3]] >= 0.7 ? "ok" : "uncertain"));
+  }
+
+  INFO("a bad image costs the others nothing");
+  write_file(shell / "data/A/cut.png", "");
+  const Reply partly = shell("predict run/model.safetensors data/A");
+  CHECK(partly.status == 1);
+  CHECK(split(partly.out, '\n').size() == 4);
+  CHECK(has(partly.err, "cut.png"));
+
+  INFO("weights that are cut off, or of another shape, are refused");
+  write_file(shell / "cut.safetensors",
+             read_file(shell / "run/model.safetensors").substr(0, 99999));
+  shell.expect_refusal("predict cut.safetensors data/B", 1, "cut.safetensors");
+  shell.expect_refusal("train data --model resnet18 --weights run --out new", 1, "resnet18");
+}
+
+TEST_CASE("config.toml reruns a run, whatever its names hold, and flags win over it") {
+  const Shell shell;
+  std::filesystem::rename(shell / "data/E", shell / "data/it's #5");
+  std::filesystem::rename(shell / "data", shell / "a \"b\", #c\\");
+  REQUIRE(shell(quick_training(R"('a "b", #c\' --classes "it's #5,D,C,B,A" --lr 0.0123 --out run)"))
+              .status == 0);
+  const Reply again = shell("train --config run/config.toml --out again");
+  REQUIRE_MESSAGE(again.status == 0, again.err);
+  for (const char* file : {"config.toml", "predictions.csv"}) {
+    CHECK(read_file(shell / "run" / file) == read_file(shell / "again" / file));
+  }
+
+  CHECK(has(shell("train --config run/config.toml --out run --resume").out, "finished already"));
+  shell.expect_refusal("train --config run/config.toml --out run", 1, "earlier run");
+  shell.expect_refusal("train --config run/config.toml --out run --resume --lr 0.5", 1,
+                       "lr was 0.0123, and is now 0.5");
+}
+
+TEST_CASE("misuse gets one line and status 2") {
+  const Shell shell;
+  write_file(shell / "typo.toml", "epoch = 3\n");
+  shell.expect_refusal("", 2, "command");
+  shell.expect_refusal("trian", 2, "trian");
+  shell.expect_refusal("predict", 2, "model");
+  shell.expect_refusal("models resnet19", 2, "resnet18");
+  shell.expect_refusal("info --threads 0", 2, "threads");
+  shell.expect_refusal("info --device tpu", 2, "tpu");
+  shell.expect_refusal("train data --out run", 2, "--model");
+  shell.expect_refusal("train data --model resnet19 --out run", 2, "resnet18");
+  shell.expect_refusal("train --model resnet18 --weights none --out run", 2, "data");
+  for (const std::string bad : {"epochs 0", "batch 0", "lr -1", "lr nan", "optimizer lion",
+                                "size 3y4", "fit squash", "precision int8"}) {
+    shell.expect_refusal("train data --model resnet18 --weights none --out run --" + bad, 2,
+                         split(bad, ' ')[0]);
+  }
+  shell.expect_refusal(quick_training("data --out run --config typo.toml"), 2, "epoch");
+  CHECK_FALSE(exists(shell / "run"));
+}
+
+TEST_CASE("bad data gets one line and status 1") {
+  const Shell shell;
+  write_phantom_folders(shell / "one/A");
+  shell.expect_refusal(quick_training("absent --out run"), 1, "absent");
+  shell.expect_refusal(quick_training("one --out run"), 1, "only one class");
+  shell.expect_refusal(quick_training("data --classes A,B --out run"), 1, "A, B, C, D, E");
+  std::filesystem::create_directory(shell / "data/F");
+  shell.expect_refusal(quick_training("data --out run"), 1, "'F' has no training image");
+  shell.expect_refusal("predict ./absent data/A", 1, "absent");
+  shell.expect_refusal("predict ./absent data/F", 1, "no images in data/F");
+  CHECK_FALSE(exists(shell / "run"));
+}
