@@ -1,0 +1,194 @@
+#include "cases.hpp"
+
+#include <charconv>
+#include <memory>
+#include <sstream>
+
+#include "tiny_ortho/tiny_ortho.hpp"
+
+namespace bench {
+namespace {
+
+using namespace tiny_ortho;
+using Inputs = std::vector<Tensor>;
+
+struct Request {
+  std::string variant;  // fwd, fwdbwd or a model's name
+  DType precision = DType::fp32;
+  std::vector<Index> sizes;
+};
+
+double forward_flops(const std::function<void()>& forward) {
+  struct Counter : OpHook {
+    void before(const OpEvent& event) override { multiply_adds += event.multiply_adds; }
+    Index multiply_adds = 0;
+  } counter;
+  const NoGrad no_grad;
+  forward();
+  return 2 * static_cast<double>(counter.multiply_adds);
+}
+
+// `with_backward` is what the forward and backward passes count as, in forward passes.
+Work op_work(const Request& request, const std::vector<Shape>& shapes, const TensorFunction& op,
+             double with_backward = 3) {
+  Inputs inputs;
+  for (const Shape& shape : shapes) inputs.push_back(uniform(shape, -1, 1, request.precision));
+  const auto forward = [=] { op(inputs); };
+  if (request.variant != "fwdbwd") return {forward, forward_flops(forward)};
+
+  const Tensor seed = uniform(op(inputs).shape(), -1, 1, request.precision);
+  for (Tensor& input : inputs) input.set_requires_grad();
+  return {[=] { grad(op(inputs), inputs, {.seed = seed}); },
+          with_backward * forward_flops(forward)};
+}
+
+Work attention_work(const Request& request) {
+  const auto& n = request.sizes;
+  return op_work(
+      request, {{n[0], n[2], 3, n[1], n[3]}},
+      [](const Inputs& in) { return packed_attention(in[0]); }, 3.5);
+}
+
+Work matmul_work(const Request& request) {
+  const auto& n = request.sizes;
+  return op_work(request, {{n[0], n[1]}, {n[2], n[1]}},
+                 [](const Inputs& in) { return linear(in[0], in[1]); });
+}
+
+Work conv_work(const Request& request) {
+  const auto& n = request.sizes;
+  const ConvOptions options{.stride = n[5], .padding = n[4] / 2};
+  return op_work(request, {{n[0], n[1], n[1], n[2]}, {n[3], n[4], n[4], n[2]}},
+                 [=](const Inputs& in) { return conv2d(in[0], in[1], {}, options); });
+}
+
+Work gelu_work(const Request& request) {
+  return op_work(request, {{request.sizes[0]}}, [](const Inputs& in) { return gelu(in[0]); });
+}
+
+Work layer_norm_work(const Request& request) {
+  const auto& n = request.sizes;
+  return op_work(request, {{n[0], n[1]}, {n[1]}, {n[1]}},
+                 [](const Inputs& in) { return layer_norm(in[0], in[1], in[2]); });
+}
+
+Work batch_norm_work(const Request& request) {
+  const auto& n = request.sizes;
+  return op_work(request, {{n[0], n[1]}, {n[1]}, {n[1]}},
+                 [](const Inputs& in) { return batch_norm(in[0], in[1], in[2]); });
+}
+
+Work model_work(const Request& request, bool trains) {
+  const Index batch = request.sizes[0];
+  const Index size = request.sizes[1];
+  const auto model = models::create(request.variant, {.width = size, .height = size});
+  model->train(trains);
+  const Tensor images = uniform({batch, size, size, 3}, -2, 2);
+  const auto logits = [=, precision = request.precision] {
+    const PrecisionScope scope(precision);
+    return model->forward(images);
+  };
+  if (!trains) {
+    model->freeze();
+    return {logits, forward_flops(logits)};
+  }
+  const Tensor labels = to(uniform({batch}, 0, 999), DType::int64);
+  const auto optimizer = std::make_shared<optim::Sgd>(
+      model->parameters(), optim::SgdOptions{.lr = 1e-4, .momentum = 0.9});
+  const auto step = [=] {
+    optimizer->zero_grad();
+    cross_entropy(logits(), labels).backward();
+    optimizer->step();
+  };
+  return {step, 3 * forward_flops(logits)};
+}
+
+struct Kind {
+  const char* form;
+  Work (*make)(const Request&);
+};
+
+constexpr Kind kinds[] = {
+    {"attention/{fwd,fwdbwd}/PRECISION/BATCHxHEADSxTOKENSxDIM", attention_work},
+    {"train/NAME/PRECISION/BATCHxSIZE", [](const Request& r) { return model_work(r, true); }},
+    {"infer/NAME/PRECISION/BATCHxSIZE", [](const Request& r) { return model_work(r, false); }},
+    {"matmul/PRECISION/ROWSxDEPTHxCOLUMNS", matmul_work},
+    {"conv/{fwd,fwdbwd}/PRECISION/BATCHxSIZExCHANNELSxFILTERSxWINDOWxSTRIDE", conv_work},
+    {"gelu/{fwd,fwdbwd}/PRECISION/ELEMENTS", gelu_work},
+    {"layer_norm/{fwd,fwdbwd}/PRECISION/ROWSxCHANNELS", layer_norm_work},
+    {"batch_norm/{fwd,fwdbwd}/PRECISION/ROWSxCHANNELS", batch_norm_work},
+    {"ceiling/fp32", [](const Request&) { return ceiling(); }},
+};
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+// Reads one field of a name into `request`, and says whether it fits that field of the form.
+bool read_field(const std::string& form, const std::string& field, Request& request) {
+  if (form == "PRECISION") {
+    request.precision = field == "bf16" ? DType::bf16 : DType::fp32;
+    return field == to_string(request.precision);
+  }
+  if (form == "NAME" || form == "{fwd,fwdbwd}") {
+    request.variant = form == "NAME" ? models::find(field).name : field;
+    return form == "NAME" || field == "fwd" || field == "fwdbwd";
+  }
+  if (form == "fp32") return field == form;
+  for (const std::string& text : split(field, 'x')) {
+    Index& size = request.sizes.emplace_back();
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, size).ptr != end || size < 1) return false;
+  }
+  return request.sizes.size() == split(form, 'x').size();
+}
+
+}  // namespace
+
+Setup parse_case(const std::string& name) {
+  const std::vector<std::string> fields = split(name, '/');
+  for (const Kind& kind : kinds) {
+    const std::vector<std::string> form = split(kind.form, '/');
+    if (fields.empty() || fields[0] != form[0]) continue;
+    Request request;
+    bool fits = fields.size() == form.size();
+    for (std::size_t i = 1; fits && i < form.size(); ++i)
+      fits = read_field(form[i], fields[i], request);
+    require(fits, "expected ", kind.form, ", got '", name, "'");
+    return [=] { return kind.make(request); };
+  }
+  throw Error("there is no case like '", name, "'; --help lists them");
+}
+
+std::string case_forms() {
+  std::string forms;
+  for (const Kind& kind : kinds) forms += join_text("  ", kind.form, "\n");
+  return forms;
+}
+
+std::vector<std::string> standard_cases() {
+  return {"ceiling/fp32",
+          "matmul/fp32/3152x768x3072",
+          "matmul/fp32/2048x2048x2048",
+          "attention/fwd/fp32/16x12x197x64",
+          "attention/fwdbwd/fp32/16x12x197x64",
+          "attention/fwd/fp32/256x4x49x32",
+          "attention/fwdbwd/fp32/256x4x49x32",
+          "attention/fwd/fp32/4x12x1024x64",
+          "attention/fwdbwd/fp32/4x12x1024x64",
+          "conv/fwdbwd/fp32/8x32x128x128x3x1",
+          "gelu/fwdbwd/fp32/9682944",
+          "layer_norm/fwdbwd/fp32/3152x768",
+          "batch_norm/fwdbwd/fp32/32768x64",
+          "train/resnet18/fp32/8x256",
+          "train/resnet101/fp32/4x224",
+          "train/vit_base_patch16_224/fp32/16x224",
+          "infer/resnet18/fp32/1x224",
+          "infer/resnet50/fp32/1x224",
+          "infer/vit_base_patch16_224/fp32/1x224"};
+}
+
+}  // namespace bench

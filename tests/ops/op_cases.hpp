@@ -1,0 +1,194 @@
+// The table of op cases. A new op needs a line here, and op_table_test.cpp then checks it against
+// the fp64 reference on every instruction set, and its gradients by finite differences.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "tiny_ortho/tiny_ortho.hpp"
+
+namespace op_cases {
+
+using namespace tiny_ortho;
+using In = const std::vector<Tensor>&;
+
+struct Case {
+  std::string name;
+  std::vector<Shape> inputs;  // each is filled with values from -1 to 1
+  TensorFunction function;
+};
+
+inline Tensor positive(const Tensor& x) { return x + 1.5; }
+
+inline Tensor indices(const Shape& shape, Index limit) {
+  Random random(7);
+  std::vector<Index> values(shape.count());
+  for (Index& value : values) value = random.below(limit);
+  return to(Tensor::from(values, shape), default_device());
+}
+
+// Hides every third key, and every key from query 1.
+inline Tensor mask(Index period, Index queries, Index keys) {
+  std::vector<float> values(period * queries * keys);
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    const bool hidden = (i + i / keys) % 3 == 0 || i / keys % queries == 1;
+    values[i] = hidden ? -std::numeric_limits<float>::infinity() : 0;
+  }
+  return to(Tensor::from(values, {period, 1, queries, keys}), default_device());
+}
+
+inline BatchNormOptions fixed_moments(Index channels) {
+  const Tensor ramp = arange(channels, DType::fp32) / channels;
+  return {.training = false, .running_mean = ramp - 0.5, .running_variance = ramp + 0.5};
+}
+
+constexpr Activation with_relu = Activation::relu;
+constexpr Activation with_gelu = Activation::gelu;
+
+// clang-format off
+/// Small enough for finite differences.
+inline std::vector<Case> small() { return {
+  {"add", {{3, 19}, {3, 19}}, [](In x) { return x[0] + x[1]; }},
+  {"add, broadcast both ways", {{2, 1, 5}, {3, 1}}, [](In x) { return x[0] + x[1]; }},
+  {"add, to itself", {{5}}, [](In x) { return x[0] + x[0]; }},
+  {"sub", {{4, 3}, {3}}, [](In x) { return x[0] - x[1]; }},
+  {"mul", {{4, 3}, {4, 1}}, [](In x) { return x[0] * x[1]; }},
+  {"mul, transposed", {{4, 3}, {3, 4}}, [](In x) { return x[0] * transpose(x[1]); }},
+  {"div", {{2, 9}, {9}}, [](In x) { return x[0] / positive(x[1]); }},
+  {"numbers", {{}}, [](In x) { return 2 / (3 - x[0] * 0.5); }},
+  {"neg, abs", {{21}}, [](In x) { return -abs(x[0]); }},
+  {"sqrt", {{21}}, [](In x) { return sqrt(positive(x[0])); }},
+  {"exp", {{21}}, [](In x) { return exp(x[0] * 2); }},
+  {"log", {{21}}, [](In x) { return log(positive(x[0])); }},
+  {"sin, cos", {{21}}, [](In x) { return sin(x[0] * 2) + cos(x[0]); }},
+  {"tanh", {{21}}, [](In x) { return tanh(x[0] * 2); }},
+  {"sigmoid", {{21}}, [](In x) { return sigmoid(x[0] * 4); }},
+  {"erf", {{21}}, [](In x) { return erf(x[0] * 2); }},
+  {"pow", {{21}}, [](In x) { return pow(x[0], 3) + pow(positive(x[0]), -0.7) + pow(x[0], 0); }},
+  {"relu", {{21}}, [](In x) { return relu(x[0]); }},
+  {"gelu", {{37}}, [](In x) { return gelu(x[0] * 4); }},
+  {"maximum, minimum", {{3, 7}, {7}}, [](In x) { return maximum(x[0], x[1]) * minimum(x[0], 0.3); }},
+  {"where, less", {{3, 7}, {7}}, [](In x) { return where(less(x[0], x[1]), x[0] * 2, x[1]); }},
+  {"clamp", {{21}}, [](In x) { return clamp(x[0], -0.51, 0.26); }},
+  {"dropout", {{40}}, [](In x) { manual_seed(1); return dropout(x[0], 0.25); }},
+
+  {"reshape of a permutation", {{2, 3, 4}}, [](In x) { return reshape(permute(x[0], {2, 0, 1}), {-1, 3}); }},
+  {"slice, select", {{4, 5, 3}}, [](In x) { return select(slice(x[0], 1, 1, -1), 0, -2); }},
+  {"unsqueeze, expand", {{3, 2}}, [](In x) { return expand(unsqueeze(x[0], 1), {2, 3, 4, 2}); }},
+  {"pad", {{3, 2}}, [](In x) { return pad(x[0], 0, 1, 2); }},
+  {"cat", {{2, 1, 3}, {2, 4, 3}}, [](In x) { return cat({x[0], x[1], x[0]}, 1); }},
+  {"stack", {{2, 3}, {2, 3}}, [](In x) { return flatten(stack({x[0], x[1]}, -1), 1); }},
+  {"gather", {{2, 5, 3}}, [](In x) { return gather(x[0], 1, indices({2, 7, 3}, 5)); }},
+  {"scatter_add", {{2, 7}}, [](In x) { return scatter_add(x[0], 1, indices({2, 7}, 4), 4); }},
+  {"index_select", {{4, 3}}, [](In x) { return index_select(x[0], 0, indices({6}, 4)); }},
+
+  {"sum", {{3, 19}}, [](In x) { return sum(square(x[0])); }},
+  {"sum, apart axes", {{2, 3, 4}}, [](In x) { return sum(x[0], {0, 2}, true); }},
+  {"mean, variance", {{5, 18}}, [](In x) { return mean(x[0], 0) + variance(x[0], 0); }},
+  {"max", {{3, 19}}, [](In x) { return max(x[0], -1); }},
+  {"min", {{4, 2, 5}}, [](In x) { return min(x[0], {0, 1}); }},
+  {"softmax", {{3, 7}}, [](In x) { return softmax(x[0] * 3, 0); }},
+  {"log_softmax", {{3, 7}}, [](In x) { return log_softmax(x[0] * 3); }},
+  {"cross_entropy", {{6, 4}, {4}}, [](In x) { return cross_entropy(x[0], indices({6}, 4), {positive(x[1]), 0.1}); }},
+  {"mse_loss", {{6}, {6}}, [](In x) { return mse_loss(x[0], x[1]); }},
+
+  {"matmul", {{7, 5}, {5, 3}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"matmul, transposed", {{5, 7}, {3, 5}}, [](In x) { return matmul(transpose(x[0]), transpose(x[1])); }},
+  {"matmul, no unit stride", {{3, 4, 2}, {4, 3, 2}}, [](In x) { return matmul(select(x[0], 2, 0), select(x[1], 2, 1)); }},
+  {"matmul, broadcast", {{2, 1, 3, 4}, {3, 4, 2}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"matmul, one right side", {{4, 3, 2}, {2, 3}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"linear, a vector", {{4}, {3, 4}}, [](In x) { return linear(x[0], x[1]); }},
+  {"linear, relu", {{2, 3, 4}, {5, 4}, {5}}, [](In x) { return linear(x[0], x[1], x[2], {with_relu}); }},
+  {"linear, gelu, residual", {{2, 3, 4}, {5, 4}, {5}, {2, 3, 5}}, [](In x) { return linear(x[0], x[1], x[2], {with_gelu, x[3]}); }},
+  {"linear, its input as residual", {{3, 4}, {4, 4}}, [](In x) { return linear(x[0], x[1], {}, {with_gelu, x[0]}); }},
+
+  {"conv2d", {{2, 4, 5, 2}, {3, 3, 3, 2}, {3}}, [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1}); }},
+  {"conv2d, stride", {{1, 6, 7, 2}, {2, 3, 2, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {{2, 3}, {1, 0}}); }},
+  {"conv2d, 1x1 stride", {{2, 4, 5, 3}, {2, 1, 1, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2}); }},
+  {"conv2d, patches", {{2, 4, 6, 3}, {4, 2, 2, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2}); }},
+  {"conv2d, groups", {{1, 3, 3, 4}, {6, 2, 2, 2}, {6}}, [](In x) { return conv2d(x[0], x[1], x[2], {1, 1, 2}, {with_gelu}); }},
+  {"conv2d, relu, residual", {{1, 3, 4, 2}, {2, 3, 3, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}, {with_relu, x[0]}); }},
+  {"max_pool2d", {{2, 5, 6, 2}}, [](In x) { return max_pool2d(x[0], {3, 2, 1}); }},
+  {"avg_pool2d", {{1, 5, 6, 3}}, [](In x) { return avg_pool2d(x[0], {{3, 2}, {2, 1}, 1}); }},
+  {"global_avg_pool", {{2, 3, 3, 4}}, [](In x) { return global_avg_pool(x[0]); }},
+
+  {"layer_norm", {{3, 19}, {19}, {19}}, [](In x) { return layer_norm(x[0], x[1], x[2]); }},
+  {"batch_norm", {{2, 2, 3, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2]); }},
+  {"batch_norm, relu", {{7, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_relu}); }},
+  {"batch_norm, gelu", {{7, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_gelu}); }},
+  {"batch_norm, residual", {{7, 3}, {3}, {3}, {7, 3}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {.residual = x[3]}); }},
+  {"batch_norm, relu, residual", {{7, 3}, {3}, {3}, {7, 3}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_relu, x[3]}); }},
+  {"batch_norm, gelu, residual", {{7, 3}, {3}, {3}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_gelu, x[0]}); }},
+  {"batch_norm, fixed", {{7, 3}, {3}, {3}}, [](In x) { return batch_norm(x[0], x[1], x[2], fixed_moments(3), {with_relu}); }},
+
+  {"attention", {{2, 3, 2, 3}, {2, 4, 2, 3}, {2, 4, 2, 3}}, [](In x) { return attention(x[0], x[1], x[2]); }},
+  {"attention, one input thrice", {{1, 4, 2, 3}}, [](In x) { return attention(x[0], x[0], x[0], {.scale = 1.5}); }},
+  {"attention, bias, mask", {{4, 3, 3, 1, 2}, {1, 3, 3}}, [](In x) { return packed_attention(x[0], {x[1], mask(2, 3, 3)}); }},
+  {"attention, bias per key", {{2, 3, 3, 2, 2}, {2, 1, 1, 3}}, [](In x) { return packed_attention(x[0], {x[1]}); }},
+  {"attention, first query", {{2, 4, 3, 2, 2}}, [](In x) { return packed_attention(x[0], {}, 1); }},
+
+  {"a small critic", {{2, 6, 6, 2}, {3, 3, 3, 2}, {3}, {3}, {2, 3}}, [](In x) {
+     const Tensor features = batch_norm(conv2d(x[0], x[1], {}, {.padding = 1}), x[2], x[3], {}, {with_relu});
+     return linear(global_avg_pool(max_pool2d(features)), x[4]); }},
+}; }
+
+/// Large enough for threads, for several cache blocks, and for ragged edges in every direction.
+inline std::vector<Case> large() { return {
+  {"mul, by row", {{311, 131}, {131}}, [](In x) { return x[0] * x[1]; }},
+  {"mul, permuted", {{17, 41, 67}, {41, 1, 1}}, [](In x) { return transpose(x[0], 0, 1) * x[1]; }},
+  {"gelu", {{70001}}, [](In x) { return gelu(x[0] * 6); }},
+  {"sum, long", {{70001}}, [](In x) { return sum(positive(x[0])); }},
+  {"sum, down", {{2, 300, 2100}}, [](In x) { return sum(x[0], 1); }},
+  {"max, long", {{3, 5001}}, [](In x) { return max(x[0] - 2, 1); }},
+  {"matmul, deep", {{53, 1601}, {1601, 71}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"matmul, wide", {{13, 790}, {790, 333}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"matmul, many", {{19, 33, 21}, {19, 21, 35}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"linear, tall", {{2311, 37}, {70, 37}, {70}, {2311, 70}}, [](In x) { return linear(x[0], x[1], x[2], {with_gelu, x[3]}); }},
+  {"conv2d, 3x3", {{2, 13, 11, 91}, {70, 3, 3, 91}, {70}}, [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1}); }},
+  {"conv2d, 3x3 stride", {{3, 15, 12, 19}, {37, 3, 3, 19}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 1}); }},
+  {"conv2d, stem", {{2, 61, 45, 3}, {20, 7, 7, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 3}); }},
+  {"conv2d, patches", {{2, 48, 32, 3}, {50, 16, 16, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 16}); }},
+  {"conv2d, depthwise", {{2, 9, 9, 20}, {20, 3, 3, 1}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 1, 20}); }},
+  {"max_pool2d", {{2, 33, 30, 37}}, [](In x) { return max_pool2d(x[0], {3, 2, 1}); }},
+  {"layer_norm", {{601, 77}, {77}, {77}}, [](In x) { return layer_norm(x[0] + 1, x[1], x[2]); }},
+  {"batch_norm", {{3, 17, 19, 45}, {45}, {45}}, [](In x) { return batch_norm(x[0] + 1, x[1], x[2]); }},
+  {"attention, ViT", {{1, 197, 3, 2, 64}}, [](In x) { return packed_attention(x[0] * 2); }},
+  {"attention, long", {{1, 70, 1, 20}, {1, 531, 1, 20}, {1, 531, 1, 20}, {70, 531}}, [](In x) { return attention(x[0], x[1], x[2], {x[3] * 4, mask(1, 70, 531)}); }},
+  {"attention, windows", {{8, 49, 3, 3, 32}, {3, 49, 49}}, [](In x) { return packed_attention(x[0], {x[1], mask(4, 49, 49)}); }},
+}; }
+// clang-format on
+
+/// Products, convolutions, poolings and attentions of sizes that nobody chose.
+inline std::vector<Case> drawn(Random random, int rounds) {
+  const auto up_to = [&](Index most) { return 1 + random.below(most); };
+  std::vector<Case> cases;
+  for (int round = 0; round < rounds; ++round) {
+    const Index depth = up_to(90);
+    cases.push_back({"drawn linear", {{up_to(90), depth}, {up_to(150), depth}}, [](In x) {
+                       return linear(x[0], x[1]);
+                     }});
+
+    const Extent size(up_to(4), up_to(4));
+    const ConvOptions conv{{up_to(3), up_to(3)}, {random.below(4), random.below(4)}, up_to(2)};
+    const Index channels = up_to(20);
+    const Shape images{up_to(2), size.height + random.below(9), size.width + random.below(9),
+                       channels * conv.groups};
+    cases.push_back({join_text("drawn conv2d, stride ", conv.stride, ", padding ", conv.padding),
+                     {images, {up_to(20) * conv.groups, size.height, size.width, channels}},
+                     [conv](In x) { return conv2d(x[0], x[1], {}, conv); }});
+
+    const PoolOptions pool{size, conv.stride, {random.below(size.height / 2 + 1), size.width / 2}};
+    cases.push_back({join_text("drawn pooling, size ", size, ", stride ", pool.stride),
+                     {images},
+                     [pool](In x) { return max_pool2d(x[0], pool) + avg_pool2d(x[0], pool); }});
+
+    const Shape keys{up_to(2), 1 + up_to(80), up_to(2), up_to(40)};
+    cases.push_back({"drawn attention", {keys.with(1, up_to(80)), keys, keys}, [](In x) {
+                       return attention(x[0], x[1], x[2]);
+                     }});
+  }
+  return cases;
+}
+
+}  // namespace op_cases
