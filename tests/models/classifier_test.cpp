@@ -8,6 +8,7 @@
 #include <limits>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sample_images.hpp"
@@ -91,14 +92,15 @@ TEST_CASE("a saved classifier predicts as it did, with all that came with its pr
 
 TEST_CASE("a prediction is the same alone, in a batch and on another thread") {
   const auto classifier = Classifier::create(models::resnet18, small_task());
-  std::vector<Image> images;
-  for (int i = 0; i < 18; ++i) images.push_back(noise_image(20 + i, 60 - i, i % 2 == 0 ? 1 : 3));
+  std::vector<Image> images(18);
+  for (int i = 0; i < 18; ++i) images[i] = noise_image(20 + i, 60 - i, i % 2 == 0 ? 1 : 3);
   const std::vector<Prediction> batch = classifier.predict(images);
   REQUIRE(batch.size() == images.size());
   CHECK_FALSE(logits_agree(batch[0], batch[17]));
   CHECK(classifier.predict(std::vector<Image>()).empty());
 
   std::vector<std::future<Prediction>> alone;
+  alone.reserve(images.size());
   for (const Image& image : images) {
     alone.push_back(std::async(std::launch::async, [&] { return classifier.predict(image); }));
   }

@@ -115,6 +115,8 @@ TEST_CASE("a timm folder gives its own preprocessing and classes") {
     return models::read_weights(folder.path());
   };
   CHECK(read_with("label_names", "unused").classes == Names{"0", "1", "2"});
+  const char* const arguments = R"({"model_args": {"in_chans": 3, "img_size": [32, 48]},)";
+  CHECK(read_with("{", arguments).options.width == 48);
   CHECK_THROWS_WITH_AS(read_with("bilinear", "lanczos"), Contains("'lanczos'"), Error);
   CHECK_THROWS_WITH_AS(read_with("center", "border"), Contains("crop_mode"), Error);
   CHECK_THROWS_WITH_AS(read_with("avg", "max"), Contains("global_pool"), Error);

@@ -83,6 +83,7 @@ def test_orientations_turn_as_in_pillow(tmp_path, extension):
     assert_decoded_as_by_pillow(paths, tmp_path / "decoded")
 
 
+@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
 def test_real_files_decode_as_in_pillow(tmp_path):
     if not os.environ.get("TINY_ORTHO_TEST_DATA"):
         pytest.skip("TINY_ORTHO_TEST_DATA does not name a folder of real images")

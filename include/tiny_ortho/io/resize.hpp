@@ -56,8 +56,8 @@ inline Taps resampling_taps(Index from, Index to, Index position, Interpolation 
   const double reach = (cubic ? 2 : 1) * spread;
   const double centre = (static_cast<double>(position) + 0.5) * step;
 
-  const Index first = std::max<Index>(static_cast<Index>(centre - reach + 0.5), 0);
-  const Index end = std::min(static_cast<Index>(centre + reach + 0.5), from);
+  const Index first = std::max<Index>(std::llround(centre - reach), 0);
+  const Index end = std::min<Index>(std::llround(centre + reach), from);
   Taps taps{first, std::vector<double>(end - first)};
   double total = 0;
   for (Index i = first; i < end; ++i) {

@@ -60,7 +60,6 @@ inline void read_timm_config(const Json& config, models::Weights& weights) {
   config.at("architecture").get_to(weights.architecture);
   weights.classes =
       class_names(config.value("label_names", Json()), whole_number(config.at("num_classes")));
-  if (config.value("global_pool", Json()) != "token") require_setting(config, "global_pool", "avg");
 
   Preprocessing& steps = weights.preprocessing;
   const Json& input = pretrained.at("input_size");
@@ -75,10 +74,16 @@ inline void read_timm_config(const Json& config, models::Weights& weights) {
   steps.fit_mode = squashed ? Fit::stretch : Fit::crop;
 
   const Json arguments = config.value("model_args", Json::object());
+  for (const Json* place : {&config, &arguments}) {
+    if (place->value("global_pool", Json()) != "token")
+      require_setting(*place, "global_pool", "avg");
+  }
+  if (arguments.contains("img_size")) set_input_size(arguments.at("img_size"), steps);
+  const std::set<std::string> understood = {"global_pool", "img_size", "in_chans", "num_classes"};
   for (const auto& [name, value] : arguments.items()) {
-    require(name == "img_size" || name == "num_classes" || name.ends_with("_rate"),
-            "the model argument ", name, " is not supported");
-    if (name == "img_size") set_input_size(value, steps);
+    const bool only_trains = name.starts_with("drop_") || name.ends_with("_drop_rate");
+    require(understood.contains(name) || only_trains, "the model argument ", name,
+            " is not supported");
   }
 }
 
