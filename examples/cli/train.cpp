@@ -28,8 +28,8 @@ void print_epoch(const train::History& history, Index epochs, const ProgressBar&
   fmt::print(stderr,
              "Epoch {:>2}/{}  train loss {:.4f} ({:.1f}%)  validation loss {:.4f} ({:.1f}%){}{}\n",
              number, epochs, training.loss, 100 * training.accuracy, validation.loss,
-             100 * validation.accuracy, history.epochs_since_best() == 0 ? "  best" : "      ",
-             number < epochs ? "  " + bar.time_left() + " left" : "");
+             100 * validation.accuracy, number < epochs ? "  " + bar.time_left() + " left" : "",
+             history.epochs_since_best() == 0 ? "  (best so far)" : "");
 }
 
 void print_results(const train::Results& results) {

@@ -122,7 +122,7 @@ TEST_CASE("predict repeats a run's predictions.csv") {
 TEST_CASE("config.toml reruns a run, whatever its names hold, and flags win over it") {
   const Shell shell;
   std::filesystem::rename(shell / "data/E", shell / "data/it's #5");
-  std::filesystem::rename(shell / "data", shell / "a \"b\", #c\\");
+  std::filesystem::rename(shell / "data", shell / R"(a "b", #c\)");
   REQUIRE(shell(quick_training(R"('a "b", #c\' --classes "it's #5,D,C,B,A" --lr 0.0123 --out run)"))
               .status == 0);
   const Reply again = shell("train --config run/config.toml --out again");

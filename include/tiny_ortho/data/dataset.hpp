@@ -29,7 +29,7 @@ struct Dataset {
   std::vector<Sample> samples;
   /// Gives the image at a position in `samples`. Several threads call it at once.
   std::function<Image(Index)> read;
-  /// What was found but left out, for the user to know.
+  /// What the user should know, such as what was found but left out.
   std::vector<std::string> notes;
 
   /// The positions in `samples` of one split.

@@ -31,6 +31,12 @@ inline std::string config_toml(Settings settings) {
 
 inline data::Dataset split_dataset(const Settings& settings) {
   data::Dataset dataset = data::read_class_folders(settings.data, settings.classes);
+  for (const data::Split split : {data::Split::validation, data::Split::test}) {
+    if (!dataset.members(split).empty()) continue;
+    dataset.notes.push_back(join_text("no ", split,
+                                      " images were given, so some of each class are set aside, "
+                                      "image by image and not by patient"));
+  }
   complete_splits(dataset, settings.training.seed);
   require(!dataset.members(data::Split::validation).empty(), settings.data,
           " has one training image of each class, which leaves none for validation");
