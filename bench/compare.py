@@ -78,7 +78,9 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     bench = [arguments.program, "--threads", str(arguments.threads)]
-    listing = subprocess.run([*bench, "--list", *arguments.cases], stdout=subprocess.PIPE, text=True, check=False)
+    listing = subprocess.run(
+        [*bench, "--list", *arguments.cases], stdout=subprocess.PIPE, text=True, check=False
+    )
     if listing.returncode != 0:
         raise SystemExit(listing.returncode)
 

@@ -45,7 +45,10 @@ def _op_runs(kind: str, variant: str, precision: str, sizes: list[int]) -> list[
         x, weight = random(rows, depth), random(columns, depth)
         runs = [_op_run(functional.linear, [x, weight], variant)]
         onednn = torch.ops.mkldnn._linear_pointwise  # much quicker than MKL on some processors
-        return [*runs, _op_run(lambda a, b: onednn(a, b, None, "none", [], ""), [x, weight], variant)]
+        return [
+            *runs,
+            _op_run(lambda a, b: onednn(a, b, None, "none", [], ""), [x, weight], variant),
+        ]
     if kind == "conv":
         batch, size, channels, filters, window, stride = sizes
         inputs = [random(batch, channels, size, size), random(filters, channels, window, window)]

@@ -2,13 +2,12 @@ add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest tiny_ortho::compiled)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+# The tests spend their time in the compiled library, so optimising them only slows the build.
+target_compile_options(test_main PUBLIC $<$<CONFIG:Release>:-O1>)
 
 # One program per folder. Its files compile as one, since they share most of their inline code.
 function(add_test_folder folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(test-${folder} ${sources})
   target_link_libraries(test-${folder} PRIVATE test_main ${ARGN})
   set_target_properties(test-${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -21,6 +20,29 @@ endforeach()
 if(TINY_ORTHO_HUB)
   add_test_folder(hub tiny_ortho::hub)
 endif()
-if(TARGET tiny-ortho AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
+if(TARGET tiny-ortho)
   add_subdirectory(cli)
 endif()
+
+# With headers alone: a program must link beside two source files that include every header.
+set(include_root ${PROJECT_SOURCE_DIR}/include)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${include_root} ${include_root}/*.hpp)
+list(FILTER headers EXCLUDE REGEX "_impl\\.hpp$")
+if(NOT TINY_ORTHO_HUB)
+  list(FILTER headers EXCLUDE REGEX "io/hub")
+endif()
+list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"\n")
+string(JOIN "" includes ${headers})
+file(CONFIGURE OUTPUT every_header.cpp CONTENT "${includes}")
+file(CONFIGURE OUTPUT every_header_again.cpp CONTENT "${includes}")
+add_executable(test-header-only ${PROJECT_SOURCE_DIR}/examples/first_network.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/every_header.cpp ${CMAKE_CURRENT_BINARY_DIR}/every_header_again.cpp)
+target_link_libraries(test-header-only PRIVATE tiny_ortho::tiny_ortho
+  $<TARGET_NAME_IF_EXISTS:tiny_ortho::hub>)
+add_test(NAME header-only COMMAND test-header-only)
+
+# The programs that `./run parity` drives.
+add_executable(parity-probe EXCLUDE_FROM_ALL parity/probe.cpp)
+target_link_libraries(parity-probe PRIVATE tiny_ortho::compiled)
+target_include_directories(parity-probe PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+include(parity/image_probe.cmake)

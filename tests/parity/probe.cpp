@@ -1,0 +1,93 @@
+// Runs tiny_ortho on tensors that a parity test has saved, and saves the results for it.
+//   parity-probe model NAME IN OUT      logits, gradients and buffers after one pass
+//   parity-probe op NAME IN OUT         a case of the op table, and its gradients
+//   parity-probe optimizer NAME IN OUT  a small network's weights after each of 20 steps
+#include <iostream>
+
+#include "ops/op_cases.hpp"
+#include "tiny_ortho/io/safetensors.hpp"
+
+using namespace tiny_ortho;
+
+namespace {
+
+Tensor take(StateDict& tensors, const std::string& name) { return tensors.extract(name).mapped(); }
+
+void add_under(const std::string& prefix, const StateDict& tensors, StateDict& results) {
+  for (const auto& [name, tensor] : tensors) results[prefix + name] = clone(tensor);
+}
+
+StateDict run_model(const std::string& name, StateDict given) {
+  const Tensor images = take(given, "images");
+  const Tensor labels = take(given, "labels");
+  const Tensor class_weights = take(given, "class_weights");
+  const auto model = models::create(
+      name, {.classes = class_weights.count(), .width = images.size(2), .height = images.size(1)});
+  model->to(images.dtype());
+  model->load_state_dict(given);
+  StateDict results{{"logits", model->forward(images)}};
+  cross_entropy(results["logits"], labels, {class_weights, 0.1}).backward();
+  add_under("grad.", model->grad_dict(), results);
+  add_under("state.", model->state_dict(), results);
+  const NoGrad no_grad;
+  model->eval();
+  results["eval_logits"] = model->forward(images);
+  return results;
+}
+
+StateDict run_op(const std::string& name, const StateDict& given) {
+  const std::vector<op_cases::Case> cases = op_cases::small();
+  const auto found = std::ranges::find(cases, name, &op_cases::Case::name);
+  require(found != cases.end(), "the op table has no case named '", name, "'");
+  std::vector<Tensor> inputs;
+  for (const auto& [number, x] : given) inputs.push_back(clone(x).set_requires_grad());
+  StateDict results{{"output", found->function(inputs)}};
+  sum(sin(results["output"])).backward();
+  for (std::size_t i = 0; i < inputs.size(); ++i) results[join_text(i)] = inputs[i].grad();
+  return results;
+}
+
+std::unique_ptr<optim::Optimizer> make_optimizer(const std::string& name, const nn::Module& net) {
+  const optim::AdamOptions adam{.lr = 0.01, .weight_decay = 0.1};
+  if (name == "adam") return std::make_unique<optim::Adam>(net.parameters(), adam);
+  if (name == "adamw") return std::make_unique<optim::AdamW>(net.parameters(), adam);
+  const double momentum = name == "sgd" ? 0 : 0.9;
+  return std::make_unique<optim::Sgd>(net.parameters(),
+                                      optim::SgdOptions{0.1, momentum, 0.01, name == "nesterov"});
+}
+
+StateDict run_optimizer(const std::string& name, StateDict given) {
+  const Tensor x = take(given, "x");
+  const Tensor labels = take(given, "labels");
+  nn::Sequential net;
+  net.append<nn::Linear>(10, 33);
+  net.append<nn::Function>([](const Tensor& y) { return gelu(y); });
+  net.append<nn::Linear>(33, 4);
+  net.load_state_dict(given);
+  const auto optimizer = make_optimizer(name, net);
+  optim::Schedule schedule(*optimizer, {.steps = 20});
+  StateDict results;
+  for (int step = 0; step < 20; ++step) {
+    optimizer->zero_grad();
+    cross_entropy(net.forward(select(x, 0, step)), select(labels, 0, step)).backward();
+    optim::clip_grad_norm(net.parameters(), 0.5);
+    optimizer->step();
+    schedule.step();
+    add_under(join_text(step, "."), net.state_dict(), results);
+  }
+  return results;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv, argv + argc);
+  const StateDict given = read_safetensors(words.at(3)).tensors;
+  const std::string& name = words.at(2);
+  write_safetensors(words.at(4), words[1] == "model" ? run_model(name, given)
+                                 : words[1] == "op"  ? run_op(name, given)
+                                                     : run_optimizer(name, given));
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,183 @@
+"""Ops, models, gradients and optimisers against PyTorch and timm."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+from torch.nn import functional as F
+
+
+@pytest.fixture
+def probe(tmp_path):
+    torch.manual_seed(0)
+
+    def run(command, name, tensors):
+        given, results = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
+        save_file({key: x.detach().contiguous() for key, x in tensors.items()}, given)
+        program = Path(os.environ["TINY_ORTHO_BIN"]) / "parity-probe"
+        subprocess.run([program, command, name, given, results], check=True)
+        given.unlink()
+        return load_file(results)
+
+    return run
+
+
+def assert_close(actual, expected, tolerance, what):
+    """Relative to the largest expected value of that one tensor."""
+    assert actual.shape == expected.shape, what
+    error = (actual - expected).abs().max() / expected.abs().max()
+    assert error <= tolerance, f"{what}: {error:.2e}"
+
+
+class Stem(nn.Module):
+    """As its paper draws it: three separate convolutions."""
+
+    def __init__(self):
+        super().__init__()
+        for size in (3, 5, 7):
+            self.add_module(f"conv{size}", nn.Conv2d(3, 1, size, padding=size // 2))
+
+    def forward(self, x):
+        return x + torch.cat([conv(x).relu() for conv in self.children()], dim=1)
+
+
+def create_model(name, size):
+    options = {"img_size": size} if "vit" in name else {}
+    model = timm.create_model(name.removeprefix("enhanced_"), num_classes=5, **options)
+    if name.startswith("enhanced_"):
+        model.stem = Stem()
+        model.register_forward_pre_hook(lambda module, inputs: module.stem(*inputs))
+    with torch.no_grad():
+        for key, parameter in model.named_parameters():
+            if parameter.ndim == 1:  # as timm starts them, some would switch whole branches off
+                parameter.uniform_(*((0.3, 1) if key.endswith("weight") else (-0.2, 0.2)))
+    return model
+
+
+# In fp32, a ReLU input within rounding of zero may fall on either side, which changes the gradients
+# behind it by more than the tolerance. The larger ResNets always have some, so they use fp64.
+@pytest.mark.parametrize(
+    ("name", "size", "dtype"),
+    [
+        ("resnet18", (64, 48), torch.float32),
+        ("resnet18", (70, 45), torch.float64),
+        ("resnet50", (64, 48), torch.float64),
+        ("resnet101", (33, 33), torch.float64),
+        ("resnet152", (33, 33), torch.float64),
+        ("vit_tiny_patch16_224", (224, 160), torch.float32),
+        ("vit_base_patch16_224", (224, 224), torch.float32),
+        ("vit_base_patch32_224", (224, 224), torch.float32),
+        ("vit_large_patch16_224", (64, 64), torch.float32),
+        ("vit_large_patch32_224", (64, 96), torch.float32),
+        ("enhanced_vit_base_patch16_224", (224, 224), torch.float32),
+    ],
+)
+def test_logits_and_every_gradient(probe, name, size, dtype):
+    model = create_model(name, size).to(dtype)
+    images = torch.randn(3, 3, *size, dtype=dtype)
+    labels, weights = torch.tensor([4, 0, 2]), torch.rand(5, dtype=dtype) + 0.5
+    inputs = {"images": images.permute(0, 2, 3, 1), "labels": labels, "class_weights": weights}
+    ours = probe("model", name, model.state_dict() | inputs)
+
+    logits = model(images)
+    F.cross_entropy(logits, labels, weight=weights, label_smoothing=0.1).backward()
+    tolerance = 1e-4 if dtype == torch.float32 else 1e-8
+    assert_close(ours["logits"], logits, tolerance, "logits")
+    for key, parameter in model.named_parameters():
+        assert_close(ours[f"grad.{key}"], parameter.grad, tolerance, key)
+    for key, buffer in model.named_buffers():
+        assert_close(ours[f"state.{key}"], buffer, tolerance, key)
+    assert_close(ours["eval_logits"], model.eval()(images), tolerance, "logits outside training")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "options"),
+    [
+        ("sgd", torch.optim.SGD, {}),
+        ("momentum", torch.optim.SGD, {"momentum": 0.9}),
+        ("nesterov", torch.optim.SGD, {"momentum": 0.9, "nesterov": True}),
+        ("adam", torch.optim.Adam, {"lr": 0.01, "weight_decay": 0.1}),
+        ("adamw", torch.optim.AdamW, {"lr": 0.01, "weight_decay": 0.1}),
+    ],
+)
+def test_twenty_steps(probe, name, kind, options):
+    net = nn.Sequential(nn.Linear(10, 33), nn.GELU(), nn.Linear(33, 4))
+    x, labels = torch.randn(20, 16, 10), torch.randint(4, (20, 16))
+    ours = probe("optimizer", name, net.state_dict() | {"x": x, "labels": labels})
+
+    optimizer = kind(net.parameters(), **({"lr": 0.1, "weight_decay": 0.01} | options))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 20)
+    for step in range(20):
+        optimizer.zero_grad()
+        F.cross_entropy(net(x[step]), labels[step]).backward()
+        nn.utils.clip_grad_norm_(net.parameters(), 0.5)
+        optimizer.step()
+        schedule.step()
+        for key, value in net.state_dict().items():
+            assert_close(ours[f"{step}.{key}"], value, 1e-5, f"{key} after step {step}")
+
+
+def channels_last(op):
+    def wrapped(*inputs):
+        return op(*(x.permute(0, 3, 1, 2) if x.ndim == 4 else x for x in inputs)).permute(
+            0, 2, 3, 1
+        )
+
+    return wrapped
+
+
+def attend(q, k, v, **options):
+    by_head = (x.transpose(1, 2) for x in (q, k, v))
+    return F.scaled_dot_product_attention(*by_head, **options).transpose(1, 2)
+
+
+# Cases of tests/ops/op_cases.hpp that the models above do not reach.
+OPS = {
+    "div": ([(2, 9), (9,)], lambda a, b: a / (b + 1.5)),
+    "neg, abs": ([(21,)], lambda x: -x.abs()),
+    "sin, cos": ([(21,)], lambda x: (2 * x).sin() + x.cos()),
+    "tanh": ([(21,)], lambda x: (2 * x).tanh()),
+    "sigmoid": ([(21,)], lambda x: (4 * x).sigmoid()),
+    "erf": ([(21,)], lambda x: (2 * x).erf()),
+    "pow": ([(21,)], lambda x: x**3 + (x + 1.5) ** -0.7 + 1),
+    "maximum, minimum": ([(3, 7), (7,)], lambda a, b: a.maximum(b) * a.clamp(max=0.3)),
+    "where, less": ([(3, 7), (7,)], lambda a, b: torch.where(a < b, 2 * a, b)),
+    "clamp": ([(21,)], lambda x: x.clamp(-0.51, 0.26)),
+    "stack": ([(2, 3), (2, 3)], lambda a, b: torch.stack([a, b], -1).flatten(1)),
+    "mean, variance": ([(5, 18)], lambda x: x.mean(0) + x.var(0, correction=0)),
+    "min": ([(4, 2, 5)], lambda x: x.amin((0, 1))),
+    "softmax": ([(3, 7)], lambda x: (3 * x).softmax(0)),
+    "mse_loss": ([(6,), (6,)], F.mse_loss),
+    "matmul, broadcast": ([(2, 1, 3, 4), (3, 4, 2)], torch.matmul),
+    "conv2d, stride": (
+        [(2, 16, 17, 5), (7, 3, 2, 5)],
+        channels_last(lambda x, w: F.conv2d(x, w, None, (2, 3), (1, 0))),
+    ),
+    "conv2d, groups": (
+        [(2, 9, 8, 4), (6, 2, 2, 2), (6,)],
+        channels_last(lambda x, w, b: F.gelu(F.conv2d(x, w, b, padding=1, groups=2))),
+    ),
+    "avg_pool2d": ([(1, 5, 6, 3)], channels_last(lambda x: F.avg_pool2d(x, (3, 2), (2, 1), 1))),
+    "attention": ([(2, 30, 2, 24), (2, 300, 2, 24), (2, 300, 2, 24)], attend),
+    "attention, bias per key": (
+        [(2, 70, 3, 2, 16), (2, 1, 1, 70)],
+        lambda qkv, bias: attend(*qkv.unbind(2), attn_mask=bias),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_op(probe, name):
+    shapes, op = OPS[name]
+    inputs = [(2 * torch.rand(shape) - 1).requires_grad_() for shape in shapes]
+    ours = probe("op", name, {str(i): x for i, x in enumerate(inputs)})
+    output = op(*inputs)
+    output.sin().sum().backward()
+    assert_close(ours["output"], output, 1e-5, "output")
+    for i, x in enumerate(inputs):
+        assert_close(ours[str(i)], x.grad, 1e-5, f"gradient {i}")
