@@ -69,9 +69,9 @@ TEST_CASE("an image's logits depend on neither its batch nor the threads") {
   const CpuSettingsGuard guard;
   const NoGrad no_grad;
   for (const char* name : {"resnet18", "vit_tiny_patch16_224"}) {
-    const auto model = models::create(name, {.classes = 5, .width = 96, .height = 64});
+    const auto model = models::create(name, {.classes = 5, .width = 96, .height = 80});
     model->eval();
-    const Tensor images = randn({9, 64, 96, 3});
+    const Tensor images = randn({9, 80, 96, 3});
     set_thread_count(3);
     const Tensor together = model->forward(images);
     set_thread_count(1);

@@ -117,8 +117,8 @@ struct ProductPlan {
   /// Without `split_depth`, a row's result does not depend on the other rows or on the threads.
   ProductPlan(Index m, Index n, Index k, Index tile_rows, Index tile_columns, bool split_depth) {
     // A task's block of the right matrix stays in the second-level cache while rows stream past.
-    static const Index block_floats = std::clamp<Index>(os::l2_cache_bytes() / 10, 16384, 262144);
-    const Index longest_block = split_depth ? 256 : 768;
+    static const Index block_floats = std::clamp<Index>(os::l2_cache_bytes() / 8, 16384, 262144);
+    const Index longest_block = split_depth ? 384 : 768;
     const Index block_depth = ceil_div(k, ceil_div(k, longest_block));
     const Index panels = ceil_div(n, tile_columns);
     column_parts = ceil_div(panels, std::max<Index>(1, block_floats / block_depth / tile_columns));
@@ -142,6 +142,43 @@ struct ProductPlan {
   }
 
   Index tasks() const { return row_parts * column_parts * depth_parts; }
+};
+
+/// Memory that a task will read soon. The micro-kernel asks the cache for it a little at a time,
+/// so that the wait for it passes behind the arithmetic.
+class Lookahead {
+ public:
+  static constexpr Index piece_floats = 32;
+
+  void add(const float* first, Index floats) {
+    for (Index i = 0; i < floats; i += piece_floats) pieces_[added_++ % capacity] = first + i;
+  }
+
+  void add(const Matrix& matrix, Range rows, Range columns) {
+    matrix.columns.for_each_run(columns, [&](Index /*first*/, Run across) {
+      matrix.rows.for_each_run(rows, [&](Index /*first*/, Run down) {
+        for (Index i = 0; i < down.length; ++i) {
+          add(matrix.data + down.offset + i * matrix.rows.step() + across.offset, across.length);
+        }
+      });
+    });
+  }
+
+  /// Forgets whatever has not been asked for yet.
+  void clear() { added_ = fetched_ = 0; }
+
+  [[gnu::always_inline]] void fetch_some() {
+    if (fetched_ == added_) return;
+    const float* piece = pieces_[fetched_++ % capacity];
+#pragma GCC unroll 4
+    for (Index line = 0; line < piece_floats; line += 16) __builtin_prefetch(piece + line, 0, 2);
+  }
+
+ private:
+  static constexpr std::size_t capacity = 4096;  // half a megabyte; more would not stay in cache
+  std::array<const float*, capacity> pieces_;
+  std::size_t added_ = 0;
+  std::size_t fetched_ = 0;
 };
 
 /// This thread's working memory, valid until it asks again. Reuse keeps it in this core's cache.

@@ -6,6 +6,7 @@
 #include "tiny_ortho/core/formulas.inc"
 
 #include "tiny_ortho/cpu/simd/loops.inc"
+#include "tiny_ortho/cpu/simd/winograd_transforms.inc"
 
 #include "tiny_ortho/cpu/kernels/elementwise.inc"
 
@@ -16,6 +17,8 @@
 #include "tiny_ortho/cpu/kernels/pack.inc"
 
 #include "tiny_ortho/cpu/kernels/matmul.inc"
+
+#include "tiny_ortho/cpu/kernels/winograd.inc"
 
 #include "tiny_ortho/cpu/kernels/attention.inc"
 #include "tiny_ortho/cpu/kernels/attention_backward.inc"

@@ -53,6 +53,14 @@ class AttentionHead {
     copy_block(v, head_of(inputs_.v, item, head), keys.size(), dim);
   }
 
+  // Starts fetching a head of `x`, or as much of it as is worth keeping in cache.
+  void expect(const Tensor& x, Index item, Index head) {
+    if (item == x.size(0)) return;
+    const Block rows = head_of(x, item, head);
+    for (Index i = 0, count = std::min(x.size(1), longest_key_block); i < count; ++i)
+      lookahead.add(rows.row(i), dim);
+  }
+
   void load_queries(Range range) {
     queries_ = range;
     copy_block(q, head_of(inputs_.q, item_, head_).from_row(range.begin), range.size(), dim,
@@ -75,7 +83,7 @@ class AttentionHead {
       filled = true;
     }
     multiply_blocks(scores, k.from_row(block.begin), q_transposed_, block.size(),
-                    round_up(queries_.size(), lanes), dim, filled);
+                    round_up(queries_.size(), lanes), dim, filled, lookahead);
   }
 
   // Where the loaded queries and these keys start in a [n, heads, queries, keys] tensor.
@@ -84,6 +92,7 @@ class AttentionHead {
            block.begin;
   }
 
+  Lookahead lookahead;
   Index dim;
   Range keys;
   Index key_blocks;
@@ -141,7 +150,7 @@ inline void attend(AttentionHead& head, Block sums, Index queries, Block out, fl
       copy_block(sums.from_row(row), sums.from_row(row), 1, head.dim, shrink[row]);
     }
     multiply_blocks(sums, head.scores.transposed(), head.v.from_row(block.begin), queries, head.dim,
-                    block.size(), i > 0);
+                    block.size(), i > 0, head.lookahead);
   }
   for (Index row = 0; row < queries; ++row) {
     const float denominator = std::max(total[row], 1.0F);  // it is 0 only if every key is masked
@@ -167,6 +176,11 @@ inline void attention(Tensor& out, Tensor& log_sum, const AttentionInputs& input
       const Range own = queries.part(task % parts, parts, query_block);
       const Block result = head_of(out, number / heads, number % heads);
       head.load_head(number / heads, number % heads);
+      head.lookahead.clear();
+      head.expect(out, number / heads, number % heads);
+      for (const Tensor* x : {&inputs.k, &inputs.v, &inputs.q}) {
+        head.expect(*x, (number + 1) / heads, (number + 1) % heads);
+      }
       for (Index first = own.begin; first < own.end; first += query_block) {
         const Range block = own.from(first, query_block);
         head.load_queries(block);

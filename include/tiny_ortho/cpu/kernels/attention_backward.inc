@@ -35,13 +35,15 @@ class AttentionHeadBackward : public AttentionHead {
       const Index size = block.size();
       compute_scores(block);
       multiply_blocks(grad_scores, v.from_row(block.begin), upstream_transposed_, size,
-                      round_up(count, lanes), dim, false);
+                      round_up(count, lanes), dim, false, lookahead);
       softmax_backward(scores, grad_scores, size, count, log_sum, row_sums);
       const bool adds = queries.begin > 0;
-      multiply_blocks(grad_v.from_row(block.begin), scores, upstream_, size, dim, count, adds);
-      multiply_blocks(grad_k.from_row(block.begin), grad_scores, q, size, dim, count, adds);
+      multiply_blocks(grad_v.from_row(block.begin), scores, upstream_, size, dim, count, adds,
+                      lookahead);
+      multiply_blocks(grad_k.from_row(block.begin), grad_scores, q, size, dim, count, adds,
+                      lookahead);
       multiply_blocks(grad_q, grad_scores.transposed(), k.from_row(block.begin), count, dim, size,
-                      i > 0);
+                      i > 0, lookahead);
       if (grad_bias.defined()) add_to_bias(grad_bias, block, count);
     }
   }
@@ -93,6 +95,12 @@ inline void attention_backward(Tensor& grad_q, Tensor& grad_k, Tensor& grad_v, T
       const Index h = task % heads;
       for (Index item = task / heads; item < batch; item += period) {
         head.load_head(item, h);
+        head.lookahead.clear();
+        for (const Tensor* x : {&grad_q, &grad_k, &grad_v}) head.expect(*x, item, h);
+        const Index next = item + period < batch ? (item + period) * heads + h : task + 1;
+        for (const Tensor* x : {&inputs.k, &inputs.v, &inputs.q, &grad, &output}) {
+          head.expect(*x, next / heads, next % heads);
+        }
         for (Index first = 0; first < queries.end; first += query_block) {
           const Range block = queries.from(first, query_block);
           head.load_queries(block);

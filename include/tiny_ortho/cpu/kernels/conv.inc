@@ -3,6 +3,11 @@
 // [pixels, filters] = [pixels, window] x [window, filters]
 inline void conv2d(Tensor& out, const Tensor& x, const Tensor& weight, const Window& window,
                    const Epilogue& epilogue) {
+  // In inference the choice ignores the batch, so that an image's result does not depend on it.
+  if (winograd_pays(window, out.shape().with(0, grad_enabled() ? out.size(0) : 1), x.size(3))) {
+    return winograd_conv(out, x, as_matrix(weight, 1).transposed(), window.padding,
+                         Finish::of(epilogue));
+  }
   const Tensor windows = windows_of(x, window, {out.size(1), out.size(2)});
   const Index groups = window.groups;
   parallel_for(groups, [&](Index group) {
@@ -17,6 +22,9 @@ inline void conv2d(Tensor& out, const Tensor& x, const Tensor& weight, const Win
 // [filters, window] = [filters, pixels] x [pixels, window]
 inline void conv2d_grad_weight(Tensor& out, const Tensor& grad, const Tensor& x,
                                const Window& window) {
+  if (winograd_pays(window, grad.shape(), x.size(3))) {
+    return winograd_grad_weight(out, grad, x, window.padding);
+  }
   const Tensor windows = windows_of(x, window, {grad.size(1), grad.size(2)});
   const Index groups = window.groups;
   parallel_for(groups, [&](Index group) {
@@ -61,13 +69,16 @@ inline void conv2d_grad_input(Tensor& out, const Tensor& grad, const Tensor& wei
         {out.size(0), down.positions, across.positions, out.size(3)},
         {out.stride(0), out.stride(1) * stride.height, out.stride(2) * stride.width, 1},
         y * out.stride(1) + x * out.stride(2));
-    const Tensor windows = windows_of(
-        grad, {.size = {down.taps, across.taps}, .padding = {down.padding, across.padding}},
-        {down.positions, across.positions});
     const Tensor taps = weight.as_strided(
         {down.taps, across.taps, weight.size(0), weight.size(3)},
         {-weight.stride(1) * stride.height, -weight.stride(2) * stride.width, weight.stride(0), 1},
         down.last_tap * weight.stride(1) + across.last_tap * weight.stride(2));
+    const Window reversed{.size = {down.taps, across.taps},
+                          .padding = {down.padding, across.padding}};
+    if (winograd_pays(window, out.shape(), grad.size(3))) {
+      return winograd_conv(out, grad, as_matrix(taps, 3), reversed.padding, {});
+    }
+    const Tensor windows = windows_of(grad, reversed, {down.positions, across.positions});
     parallel_for(groups, [&](Index group) {
       multiply(as_output(part_of(pixels, 3, group, groups), 3),
                as_matrix(part_of(windows, 5, group, groups), 3),

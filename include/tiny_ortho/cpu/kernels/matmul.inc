@@ -48,6 +48,7 @@ inline void multiply_part(const OutputMatrix& c, const Matrix& a, const Matrix& 
   float* const b_panels = a_band + deepest * band_rows;
   const bool a_in_place = a.columns.step() == 1;  // otherwise each step would need a new cache line
   std::vector<Run> runs;
+  Lookahead lookahead;
   Index a_rows[band_rows];
   Index c_rows[band_rows];
 
@@ -70,7 +71,8 @@ inline void multiply_part(const OutputMatrix& c, const Matrix& a, const Matrix& 
               .b_stride = tile_columns,
               .c = nullptr,
               .c_rows = nullptr,
-              .accumulate = block > 0};
+              .accumulate = block > 0,
+              .lookahead = &lookahead};
 
     for (Index first = rows.begin; first < rows.end; first += band_rows) {
       const Range band = rows.from(first, band_rows);
@@ -79,9 +81,21 @@ inline void multiply_part(const OutputMatrix& c, const Matrix& a, const Matrix& 
         a.rows.list_offsets(band, a_rows);
       } else {
         pack(a_band, band_rows, a.transposed(), steps, band);
+        lookahead.clear();
+        if (band.end < rows.end) {
+          lookahead.add(a.transposed(), steps, rows.from(band.end, band_rows));
+        } else if (block + 1 < depth_blocks) {
+          lookahead.add(a.transposed(), depth.part(block + 1, depth_blocks),
+                        rows.from(rows.begin, band_rows));
+          lookahead.add(b, depth.part(block + 1, depth_blocks), columns);
+        }
       }
       for (Index i = 0; i < band.size(); i += tile_rows) {
         const Index height = std::min(tile_rows, band.size() - i);
+        if (a_in_place && runs.size() == 1) {
+          lookahead.clear();
+          lookahead.add(a, rows.from(band.begin + i + height, tile_rows), steps);
+        }
         tile.a_rows = a_rows + i;
         tile.c_rows = c_rows + i;
         for (Index j = 0; j < columns.size(); j += tile_columns) {

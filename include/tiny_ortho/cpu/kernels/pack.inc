@@ -65,7 +65,9 @@ inline void pack(float* panels, Index width, const Matrix& matrix, Range rows, R
       for (const auto& [to, from, length] : pieces) {
         float* target = to + (first + i) * width;
         const float* source = from + run.offset + i * row_step;
-        if (column_step == 1) {
+        if (column_step == 1 && length == tile_columns) {
+          copy_row(target, source, tile_columns);  // with the length known, this is no loop
+        } else if (column_step == 1) {
           copy_row(target, source, length);
         } else {
           plain::copy_row<float, float>(target, 1, source, column_step, length);

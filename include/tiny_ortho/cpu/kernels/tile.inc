@@ -19,11 +19,13 @@ struct Tile {
   float* c;
   const Index* c_rows;
   bool accumulate;
+  Lookahead* lookahead;
 };
 
 template <int Rows, int Vectors>
 void multiply_tile(const Tile& tile, int last_lanes) {
-  Vec sums[Rows][Vectors];
+  Floats sums[Rows][Vectors];  // not Vecs, which g++ would first clear in memory
+  Lookahead& lookahead = *tile.lookahead;
   const float* b = tile.b;
   const Index a_step = tile.a_step;
   const Index b_stride = tile.b_stride;
@@ -31,7 +33,10 @@ void multiply_tile(const Tile& tile, int last_lanes) {
 #pragma GCC unroll 6
   for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
-    for (Index j = 0; j < Vectors; ++j) __builtin_prefetch(tile.c + tile.c_rows[i] + j * lanes, 1);
+    for (Index j = 0; j < Vectors; ++j) {
+      sums[i][j] = Floats{};
+      __builtin_prefetch(tile.c + tile.c_rows[i] + j * lanes, 1);
+    }
   }
   const float* a[Rows];
 #pragma GCC unroll 6
@@ -40,14 +45,15 @@ void multiply_tile(const Tile& tile, int last_lanes) {
   for (const Run& run : tile.a_runs) {
     Index at = run.offset;
     for (Index left = run.length; left > 0; --left, at += a_step, b += b_stride) {
-      Vec b_row[Vectors];
+      if ((left & 3) == 0) lookahead.fetch_some();
+      Floats b_row[Vectors];
 #pragma GCC unroll 4
-      for (Index j = 0; j < Vectors; ++j) b_row[j] = load(b + j * lanes);
+      for (Index j = 0; j < Vectors; ++j) b_row[j] = load(b + j * lanes).raw;
 #pragma GCC unroll 6
       for (int i = 0; i < Rows; ++i) {
         const Vec a_value = a[i][at];
 #pragma GCC unroll 4
-        for (int j = 0; j < Vectors; ++j) sums[i][j] = fma(a_value, b_row[j], sums[i][j]);
+        for (int j = 0; j < Vectors; ++j) sums[i][j] = fma(a_value, b_row[j], sums[i][j]).raw;
       }
     }
   }
@@ -59,7 +65,7 @@ void multiply_tile(const Tile& tile, int last_lanes) {
 #pragma GCC unroll 4
     for (Index j = 0; j < Vectors; ++j) {
       const int count = j == Vectors - 1 ? last_lanes : lanes;
-      const Vec sum = accumulate ? sums[i][j] + load(c + j * lanes, count) : sums[i][j];
+      const Vec sum = accumulate ? Vec(sums[i][j]) + load(c + j * lanes, count) : Vec(sums[i][j]);
       store(c + j * lanes, sum, count);
     }
   }
@@ -92,7 +98,7 @@ struct Block {
 
 // [m, n] = [m, depth] x [depth, n], for blocks that are in cache already.
 inline void multiply_blocks(Block c, Block a, Block b, Index m, Index n, Index depth,
-                            bool accumulate) {
+                            bool accumulate, Lookahead& lookahead) {
   Index a_rows[tile_rows];
   Index c_rows[tile_rows];
   for (Index i = 0; i < tile_rows; ++i) {
@@ -100,7 +106,8 @@ inline void multiply_blocks(Block c, Block a, Block b, Index m, Index n, Index d
     c_rows[i] = i * c.stride;
   }
   const Run whole{0, depth};
-  Tile tile{nullptr, a_rows, a.step, {&whole, 1}, nullptr, b.stride, nullptr, c_rows, accumulate};
+  Tile tile{nullptr,  a_rows,  a.step, {&whole, 1}, nullptr,
+            b.stride, nullptr, c_rows, accumulate,  &lookahead};
   for (Index j = 0; j < n; j += tile_columns) {
     for (Index i = 0; i < m; i += tile_rows) {
       tile.a = a.row(i);
