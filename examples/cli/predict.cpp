@@ -1,7 +1,9 @@
 // tiny-ortho predict
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "commands.hpp"
 #include "locate.hpp"
@@ -49,6 +51,35 @@ std::string json_line(const std::string& file, const Prediction& prediction,
   return line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+void print_prediction(const std::string& file, const Prediction& prediction,
+                      const std::vector<std::string>& classes, bool has_status, bool json) {
+  const double probability = prediction.probabilities[prediction.index];
+  std::string status;
+  if (has_status) status = probability >= least_sure_probability ? "ok" : "uncertain";
+  if (json) return fmt::print("{}\n", json_line(file, prediction, classes, status));
+  fmt::print("{}\t{}\t{:.4f}{}\n", file, prediction.label, probability,
+             has_status ? "\t" + status : "");
+}
+
+// The images that could be read, and for each file the reason why not, if any.
+struct Decoded {
+  std::vector<Image> images;
+  std::vector<std::string> errors;
+};
+
+Decoded read_images(std::span<const std::string> files) {
+  Decoded decoded{std::vector<Image>(files.size()), std::vector<std::string>(files.size())};
+  parallel_for(std::ssize(files), [&](Index i) {
+    try {
+      decoded.images[i] = read_image(files[i]);
+    } catch (const Error& error) {
+      decoded.errors[i] = error.what();
+    }
+  });
+  std::erase_if(decoded.images, [](const Image& image) { return image.width() == 0; });
+  return decoded;
+}
+
 }  // namespace
 
 void predict(const PredictRequest& request, Device device) {
@@ -58,27 +89,22 @@ void predict(const PredictRequest& request, Device device) {
   classifier.model().to(device);
   const bool has_status = is_trained_by_us(model);
 
-  // One image at a time, so that no result depends on which other images were named.
+  // An image's result does not depend on its batch, so the size is only a matter of speed.
+  const std::size_t batch = std::clamp(2 * thread_count(), 8, 32);
   std::size_t failures = 0;
-  for (const std::string& file : files) {
-    Image image;
-    try {
-      image = read_image(file);
-    } catch (const Error& error) {
-      if (files.size() == 1) throw;
-      fmt::print(stderr, "{}\n", error.what());
+  for (std::size_t first = 0; first < files.size(); first += batch) {
+    const auto group = std::span(files).subspan(first, std::min(batch, files.size() - first));
+    const auto [images, errors] = read_images(group);
+    const std::vector<Prediction> predictions = classifier.predict(images);
+    auto prediction = predictions.begin();
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      if (errors[i].empty()) {
+        print_prediction(group[i], *prediction++, classifier.classes(), has_status, request.json);
+        continue;
+      }
+      require(files.size() > 1, errors[i]);
+      fmt::print(stderr, "{}\n", errors[i]);
       ++failures;
-      continue;
-    }
-    const Prediction prediction = classifier.predict(image);
-    const double probability = prediction.probabilities[prediction.index];
-    std::string status;
-    if (has_status) status = probability >= least_sure_probability ? "ok" : "uncertain";
-    if (request.json) {
-      fmt::print("{}\n", json_line(file, prediction, classifier.classes(), status));
-    } else {
-      fmt::print("{}\t{}\t{:.4f}{}\n", file, prediction.label, probability,
-                 has_status ? "\t" + status : "");
     }
   }
   require(failures == 0, "could not read ", failures, " of ", files.size(), " images");

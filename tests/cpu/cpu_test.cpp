@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "tensor_checks.hpp"
-#include "tiny_ortho/cpu/matrix.hpp"
+#include "tiny_ortho/cpu/product_plan.hpp"
 
 using namespace tiny_ortho;
 

@@ -158,4 +158,5 @@ TEST_CASE("a picture has the same 8 bits at whatever depth it is stored") {
     CHECK(to_8_bits(grey_image(5, stored, 16)) == grey_image(5, picture));
   }
   CHECK(to_8_bits(grey_image(2, {0, 100 * 257}, 16)) == grey_image(2, {0, 100}));
+  CHECK(to_8_bits(grey_image(2, {257, 9 * 257}, 16)) == grey_image(2, {1, 9}));
 }

@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 namespace tiny_ortho {
 namespace detail {
@@ -18,7 +20,7 @@ struct TextPart {
 
   TextPart(const char* value) : text(value) {}
   TextPart(std::string_view value) : text(value) {}
-  TextPart(const std::string& value) : text(value) {}
+  TextPart(std::string value) : text(std::move(value)) {}
   TextPart(char value) : text(1, value) {}
   TextPart(std::integral auto value) : text(std::to_string(value)) {}
   TextPart(std::floating_point auto value) {

@@ -1,13 +1,10 @@
-// Any strided tensor seen as a matrix, and the plan that cuts a product of two into tasks.
+// Any strided tensor seen as a matrix.
 #pragma once
 
 #include <algorithm>
 #include <array>
 
-#include "tiny_ortho/core/system.hpp"
 #include "tiny_ortho/core/tensor.hpp"
-#include "tiny_ortho/cpu/plain.hpp"
-#include "tiny_ortho/cpu/thread_pool.hpp"
 
 namespace tiny_ortho::cpu {
 
@@ -105,101 +102,6 @@ inline Matrix as_matrix(const Tensor& x, int row_axes) {
 }
 inline OutputMatrix as_output(Tensor x, int row_axes) {
   return {x.mutable_data<float>(), Axis(x, 0, row_axes), Axis(x, row_axes, x.rank())};
-}
-
-/// How a product of [m, k] and [k, n] is shared among threads and fitted to the cache.
-struct ProductPlan {
-  Index depth_blocks;  ///< steps that each task takes through its depth
-  Index row_parts = 1;
-  Index column_parts;
-  Index depth_parts = 1;  ///< each of these makes a partial result, and they are summed at the end
-
-  /// Without `split_depth`, a row's result does not depend on the other rows or on the threads.
-  ProductPlan(Index m, Index n, Index k, Index tile_rows, Index tile_columns, bool split_depth) {
-    // A task's block of the right matrix stays in the second-level cache while rows stream past.
-    static const Index block_floats = std::clamp<Index>(os::l2_cache_bytes() / 8, 16384, 262144);
-    const Index longest_block = split_depth ? 384 : 768;
-    const Index block_depth = ceil_div(k, ceil_div(k, longest_block));
-    const Index panels = ceil_div(n, tile_columns);
-    column_parts = ceil_div(panels, std::max<Index>(1, block_floats / block_depth / tile_columns));
-
-    // Cut the longest side again and again, which least increases the data that tasks must load.
-    const Index threads = thread_count();
-    const Index affordable = m * round_up(n, tile_columns) * k / (Index{1} << 19);
-    const auto wants_more = [&] {
-      const bool uneven = tasks() % threads != 0 && tasks() < 16 * threads;
-      return threads > 1 && tasks() < affordable && (tasks() < 4 * threads || uneven);
-    };
-    while (wants_more()) {
-      const Index rows = row_parts < m / tile_rows ? m / row_parts : 0;
-      const Index columns = column_parts < panels ? n / column_parts : 0;
-      const Index depth = split_depth && depth_parts < k / longest_block ? k / depth_parts / 2 : 0;
-      const Index longest = std::max({rows, columns, depth});
-      if (longest == 0) break;
-      ++(longest == columns ? column_parts : longest == rows ? row_parts : depth_parts);
-    }
-    depth_blocks = ceil_div(ceil_div(k, depth_parts), longest_block);
-  }
-
-  Index tasks() const { return row_parts * column_parts * depth_parts; }
-};
-
-/// Memory that a task will read soon. The micro-kernel asks the cache for it a little at a time,
-/// so that the wait for it passes behind the arithmetic.
-class Lookahead {
- public:
-  static constexpr Index piece_floats = 32;
-
-  void add(const float* first, Index floats) {
-    for (Index i = 0; i < floats; i += piece_floats) pieces_[added_++ % capacity] = first + i;
-  }
-
-  void add(const Matrix& matrix, Range rows, Range columns) {
-    matrix.columns.for_each_run(columns, [&](Index /*first*/, Run across) {
-      matrix.rows.for_each_run(rows, [&](Index /*first*/, Run down) {
-        for (Index i = 0; i < down.length; ++i) {
-          add(matrix.data + down.offset + i * matrix.rows.step() + across.offset, across.length);
-        }
-      });
-    });
-  }
-
-  /// Forgets whatever has not been asked for yet.
-  void clear() { added_ = fetched_ = 0; }
-
-  [[gnu::always_inline]] void fetch_some() {
-    if (fetched_ == added_) return;
-    const float* piece = pieces_[fetched_++ % capacity];
-#pragma GCC unroll 4
-    for (Index line = 0; line < piece_floats; line += 16) __builtin_prefetch(piece + line, 0, 2);
-  }
-
- private:
-  static constexpr std::size_t capacity = 4096;  // half a megabyte; more would not stay in cache
-  std::array<const float*, capacity> pieces_;
-  std::size_t added_ = 0;
-  std::size_t fetched_ = 0;
-};
-
-/// This thread's working memory, valid until it asks again. Reuse keeps it in this core's cache.
-inline float* scratch(Index floats) {
-  thread_local Tensor buffer;
-  if (!buffer.defined() || buffer.count() < floats) {
-    buffer = Tensor::empty({floats}, DType::fp32, Device::cpu);
-    // Spare lanes are computed and then ignored. Stray denormals in them would be slow.
-    std::fill_n(buffer.mutable_data<float>(), floats, 0.0F);
-  }
-  return buffer.mutable_data<float>();
-}
-
-inline Tensor new_floats(const Shape& shape) {
-  return Tensor::empty(shape, DType::fp32, Device::cpu);
-}
-
-/// The values of an optional tensor, or null.
-inline const float* floats_of(const Tensor& x) { return x.defined() ? x.data<float>() : nullptr; }
-inline float* mutable_floats_of(Tensor& x) {
-  return x.defined() ? x.mutable_data<float>() : nullptr;
 }
 
 }  // namespace tiny_ortho::cpu

@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "tiny_ortho/core/backend.hpp"
+#include "tiny_ortho/cpu/buffers.hpp"
 #include "tiny_ortho/cpu/matrix.hpp"
+#include "tiny_ortho/cpu/thread_pool.hpp"
 
 namespace tiny_ortho::cpu {
 

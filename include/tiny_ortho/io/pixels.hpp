@@ -84,7 +84,9 @@ class Image {
 inline Image to_8_bits(const Image& image) {
   if (image.bits() == 8) return image;
   const auto samples = image.samples<std::uint16_t>();
-  const Index depth = round_up(std::bit_width(std::ranges::max(samples)), 2);
+  // An 8-bit picture saved in 16 bits has each byte twice, and is known by that however dark it is.
+  const bool widened = std::ranges::all_of(samples, [](int sample) { return sample % 257 == 0; });
+  const Index depth = widened ? 16 : round_up(std::bit_width(std::ranges::max(samples)), 2);
   const Index dropped = std::max<Index>(depth - 8, 0);
   Image result(image.width(), image.height(), image.channels());
   std::ranges::transform(samples, result.samples().begin(), [dropped](std::uint16_t sample) {

@@ -83,7 +83,7 @@ inline History fit_in_folder(const Classifier& classifier, const data::FittedIma
   }
 }
 
-// From the saved file, in fp32 and one image at a time, so that `predict` gives these very bits.
+// From the saved file and in fp32, so that `predict` gives these very bits.
 inline std::vector<eval::Outcome> predict_all(const data::FittedImages& images,
                                               const RunFolder& folder, const RunOptions& options) {
   const PrecisionScope precision(DType::fp32);

@@ -1,31 +1,26 @@
 // Every fp32 kernel. A target includes this inside its own region and namespace, having defined
 // `Vec` and its intrinsics. There, `min` and `max` give their second argument if either is NaN.
 
+// Each builds on those before it.
+// clang-format off
 #include "tiny_ortho/cpu/simd/math.inc"
-
 #include "tiny_ortho/core/formulas.inc"
-
 #include "tiny_ortho/cpu/simd/loops.inc"
 #include "tiny_ortho/cpu/simd/winograd_transforms.inc"
-
 #include "tiny_ortho/cpu/kernels/elementwise.inc"
-
 #include "tiny_ortho/cpu/kernels/reduce.inc"
-
+#include "tiny_ortho/cpu/kernels/epilogue.inc"
 #include "tiny_ortho/cpu/kernels/tile.inc"
-
 #include "tiny_ortho/cpu/kernels/pack.inc"
-
 #include "tiny_ortho/cpu/kernels/matmul.inc"
-
 #include "tiny_ortho/cpu/kernels/winograd.inc"
-
+#include "tiny_ortho/cpu/kernels/conv.inc"
 #include "tiny_ortho/cpu/kernels/attention.inc"
 #include "tiny_ortho/cpu/kernels/attention_backward.inc"
-#include "tiny_ortho/cpu/kernels/conv.inc"
 #include "tiny_ortho/cpu/kernels/norm.inc"
-#include "tiny_ortho/cpu/kernels/optimizer.inc"
 #include "tiny_ortho/cpu/kernels/pool.inc"
+#include "tiny_ortho/cpu/kernels/optimizer.inc"
+// clang-format on
 
 inline constexpr Backend kernels{
     .copy = plain::copy,

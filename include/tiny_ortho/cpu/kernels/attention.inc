@@ -7,7 +7,7 @@
 inline constexpr Index query_block = tile_columns;
 inline constexpr Index longest_key_block = 256;
 
-// One head of a [batch, tokens, heads, dim] tensor, as [tokens, dim].
+// One head of a [batch, tokens, heads, dim] input or output, as [tokens, dim].
 inline Block head_of(const Tensor& x, Index item, Index head) {
   return {const_cast<float*>(x.data<float>()) + item * x.stride(0) + head * x.stride(2),
           x.stride(1)};
@@ -47,6 +47,7 @@ class AttentionHead {
 
   // In packed QKV a head's rows lie kilobytes apart, where they would share a few cache sets.
   void load_head(Index item, Index head) {
+    lookahead.clear();
     item_ = item;
     head_ = head;
     copy_block(k, head_of(inputs_.k, item, head), keys.size(), dim);
@@ -176,7 +177,6 @@ inline void attention(Tensor& out, Tensor& log_sum, const AttentionInputs& input
       const Range own = queries.part(task % parts, parts, query_block);
       const Block result = head_of(out, number / heads, number % heads);
       head.load_head(number / heads, number % heads);
-      head.lookahead.clear();
       head.expect(out, number / heads, number % heads);
       for (const Tensor* x : {&inputs.k, &inputs.v, &inputs.q}) {
         head.expect(*x, (number + 1) / heads, (number + 1) % heads);

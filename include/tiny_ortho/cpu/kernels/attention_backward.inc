@@ -95,7 +95,6 @@ inline void attention_backward(Tensor& grad_q, Tensor& grad_k, Tensor& grad_v, T
       const Index h = task % heads;
       for (Index item = task / heads; item < batch; item += period) {
         head.load_head(item, h);
-        head.lookahead.clear();
         for (const Tensor* x : {&grad_q, &grad_k, &grad_v}) head.expect(*x, item, h);
         const Index next = item + period < batch ? (item + period) * heads + h : task + 1;
         for (const Tensor* x : {&inputs.k, &inputs.v, &inputs.q, &grad, &output}) {

@@ -1,116 +1,94 @@
 // Large matrix products: the loops round the micro-kernel that keep its data in cache.
 
-// An Epilogue's values. `residual` and `pre_activation` are laid out like the result.
-struct Finish {
-  const float* scale = nullptr;
-  const float* bias = nullptr;
-  const float* residual = nullptr;
-  float* pre_activation = nullptr;
-  Activation act = Activation::none;
-
-  static Finish of(const Epilogue& epilogue, float* pre_activation = nullptr) {
-    return {floats_of(epilogue.scale), floats_of(epilogue.bias), floats_of(epilogue.residual),
-            pre_activation, epilogue.act};
-  }
-
-  // The same, for a result that starts `elements` further on and at channel `channel`.
-  Finish shifted(Index elements, Index channel) const {
-    const auto shift = [](auto* values, Index by) { return values ? values + by : nullptr; };
-    return {shift(scale, channel), shift(bias, channel), shift(residual, elements),
-            shift(pre_activation, elements), act};
-  }
-
-  bool does_anything() const { return scale || bias || residual || act != Activation::none; }
-
-  void apply(float* out, const float* in, Index length) const {
-    for_each_vector(length, [=, *this](Index i, int count) {
-      Vec x = load(in + i, count);
-      if (scale) {
-        x = fma(x, load(scale + i, count), bias ? load(bias + i, count) : 0.0F);
-      } else if (bias) {
-        x = x + load(bias + i, count);
-      }
-      if (residual) x = x + load(residual + i, count);
-      if (pre_activation) store(pre_activation + i, x, count);
-      store(out + i, activate(act, x), count);
-    });
-  }
-};
+// Rows of A are taken this many at a time. It is an odd number of cache lines, so that a packed
+// band spreads over every cache set.
+inline constexpr Index band_rows = 8 * tile_rows;
 
 // One task's part of C = A B. It packs a block of B, which then stays in the second-level cache
 // while every row of A goes past it.
-inline void multiply_part(const OutputMatrix& c, const Matrix& a, const Matrix& b,
-                          const Finish& finish, Range rows, Range columns, Range depth,
-                          Index depth_blocks) {
-  constexpr Index band_rows = 8 * tile_rows;
-  const Index deepest = ceil_div(depth.size(), depth_blocks);
-  float* const a_band = scratch(deepest * (band_rows + round_up(columns.size(), tile_columns)));
-  float* const b_panels = a_band + deepest * band_rows;
-  const bool a_in_place = a.columns.step() == 1;  // otherwise each step would need a new cache line
-  std::vector<Run> runs;
-  Lookahead lookahead;
-  Index a_rows[band_rows];
-  Index c_rows[band_rows];
+class ProductTask {
+ public:
+  ProductTask(const OutputMatrix& c, const Matrix& a, const Matrix& b, Range rows, Range columns)
+      : c_(c), a_(a), b_(b), rows_(rows), columns_(columns) {}
 
-  for (Index block = 0; block < depth_blocks; ++block) {
-    const Range steps = depth.part(block, depth_blocks);
-    const bool finishes = block == depth_blocks - 1 && finish.does_anything();
-    pack(b_panels, tile_columns, b, steps, columns);
-    runs.clear();
-    if (a_in_place) {
-      a.columns.for_each_run(steps, [&](Index /*first*/, Run run) { runs.push_back(run); });
-    } else {
-      runs.push_back({0, steps.size()});
-      for (Index i = 0; i < band_rows; ++i) a_rows[i] = i;
-    }
-    Tile tile{.a = a_in_place ? a.data : a_band,
-              .a_rows = nullptr,
-              .a_step = a_in_place ? 1 : band_rows,
-              .a_runs = runs,
-              .b = nullptr,
-              .b_stride = tile_columns,
-              .c = nullptr,
-              .c_rows = nullptr,
-              .accumulate = block > 0,
-              .lookahead = &lookahead};
-
-    for (Index first = rows.begin; first < rows.end; first += band_rows) {
-      const Range band = rows.from(first, band_rows);
-      c.rows.list_offsets(band, c_rows);
-      if (a_in_place) {
-        a.rows.list_offsets(band, a_rows);
-      } else {
-        pack(a_band, band_rows, a.transposed(), steps, band);
-        lookahead.clear();
-        if (band.end < rows.end) {
-          lookahead.add(a.transposed(), steps, rows.from(band.end, band_rows));
-        } else if (block + 1 < depth_blocks) {
-          lookahead.add(a.transposed(), depth.part(block + 1, depth_blocks),
-                        rows.from(rows.begin, band_rows));
-          lookahead.add(b, depth.part(block + 1, depth_blocks), columns);
-        }
-      }
-      for (Index i = 0; i < band.size(); i += tile_rows) {
-        const Index height = std::min(tile_rows, band.size() - i);
-        if (a_in_place && runs.size() == 1) {
-          lookahead.clear();
-          lookahead.add(a, rows.from(band.begin + i + height, tile_rows), steps);
-        }
-        tile.a_rows = a_rows + i;
-        tile.c_rows = c_rows + i;
-        for (Index j = 0; j < columns.size(); j += tile_columns) {
-          tile.b = b_panels + j * steps.size();
-          tile.c = c.data + columns.begin + j;
-          multiply_tile(tile, height, std::min(tile_columns, columns.size() - j));
-        }
-        for (Index row = i; finishes && row < i + height; ++row) {
-          const Index at = c_rows[row] + columns.begin;
-          finish.shifted(at, columns.begin).apply(c.data + at, c.data + at, columns.size());
-        }
+  void run(Range depth, Index blocks, const Finish& finish) {
+    const Index deepest = ceil_div(depth.size(), blocks);
+    a_band_ = scratch(deepest * (band_rows + round_up(columns_.size(), tile_columns)));
+    b_panels_ = a_band_ + deepest * band_rows;
+    for (Index block = 0; block < blocks; ++block) {
+      const bool is_last = block == blocks - 1;
+      start_block(depth.part(block, blocks));
+      for (Index first = rows_.begin; first < rows_.end; first += band_rows) {
+        const Range band = rows_.from(first, band_rows);
+        load_band(band, is_last ? Range{} : depth.part(block + 1, blocks));
+        multiply_band(band, block > 0, is_last ? finish : Finish{});
       }
     }
   }
-}
+
+ private:
+  // A transposed A is packed, since each step along it would otherwise need a new cache line.
+  bool a_in_place() const { return a_.columns.step() == 1; }
+
+  void start_block(Range steps) {
+    steps_ = steps;
+    pack(b_panels_, tile_columns, b_, steps, columns_);
+    runs_.clear();
+    if (!a_in_place()) return runs_.push_back({0, steps.size()});
+    a_.columns.for_each_run(steps, [&](Index /*first*/, Run run) { runs_.push_back(run); });
+  }
+
+  void load_band(Range band, Range next_steps) {
+    c_.rows.list_offsets(band, c_rows_);
+    if (a_in_place()) return a_.rows.list_offsets(band, a_rows_);
+    pack(a_band_, band_rows, a_.transposed(), steps_, band);
+    for (Index i = 0; i < band_rows; ++i) a_rows_[i] = i;
+    lookahead_.clear();
+    if (band.end < rows_.end) {
+      lookahead_.add(a_.transposed(), steps_, rows_.from(band.end, band_rows));
+    } else {
+      lookahead_.add(a_.transposed(), next_steps, rows_.from(rows_.begin, band_rows));
+      lookahead_.add(b_, next_steps, columns_);
+    }
+  }
+
+  void multiply_band(Range band, bool accumulate, const Finish& finish) {
+    for (Index i = 0; i < band.size(); i += tile_rows) {
+      const Index height = std::min(tile_rows, band.size() - i);
+      if (a_in_place() && runs_.size() == 1) {  // overlapping windows are in cache already
+        lookahead_.clear();
+        lookahead_.add(a_, rows_.from(band.begin + i + height, tile_rows), steps_);
+      }
+      for (Index j = 0; j < columns_.size(); j += tile_columns) {
+        const Tile tile{.a = a_in_place() ? a_.data : a_band_,
+                        .a_rows = a_rows_ + i,
+                        .a_step = a_in_place() ? 1 : band_rows,
+                        .a_runs = runs_,
+                        .b = b_panels_ + j * steps_.size(),
+                        .b_stride = tile_columns,
+                        .c = c_.data + columns_.begin + j,
+                        .c_rows = c_rows_ + i,
+                        .accumulate = accumulate,
+                        .lookahead = &lookahead_};
+        multiply_tile(tile, height, std::min(tile_columns, columns_.size() - j));
+      }
+      for (Index row = i; finish.does_anything() && row < i + height; ++row) {
+        const Index at = c_rows_[row] + columns_.begin;
+        finish.shifted(at, columns_.begin).apply(c_.data + at, c_.data + at, columns_.size());
+      }
+    }
+  }
+
+  OutputMatrix c_;
+  Matrix a_, b_;
+  Range rows_, columns_, steps_;
+  float* a_band_ = nullptr;
+  float* b_panels_ = nullptr;
+  std::vector<Run> runs_;
+  Index a_rows_[band_rows] = {};
+  Index c_rows_[band_rows] = {};
+  Lookahead lookahead_;
+};
 
 inline void multiply(const OutputMatrix& c, const Matrix& a, const Matrix& b,
                      const Finish& finish = {}) {
@@ -125,11 +103,14 @@ inline void multiply(const OutputMatrix& c, const Matrix& a, const Matrix& b,
 
   parallel_for(plan.tasks(), [&](Index task) {
     const Index depth_part = task / (plan.row_parts * plan.column_parts);
-    multiply_part(
-        partial ? OutputMatrix{partial + depth_part * m * n, {m, n}, {n, 1}} : c, a, b, finish,
-        Range{0, m}.part(task / plan.column_parts % plan.row_parts, plan.row_parts, tile_rows),
-        Range{0, n}.part(task % plan.column_parts, plan.column_parts, tile_columns),
-        Range{0, k}.part(depth_part, plan.depth_parts), plan.depth_blocks);
+    const Index row_part = task / plan.column_parts % plan.row_parts;
+    const Range rows = Range{0, m}.part(row_part, plan.row_parts, tile_rows);
+    const Range columns =
+        Range{0, n}.part(task % plan.column_parts, plan.column_parts, tile_columns);
+    const OutputMatrix to =
+        partial ? OutputMatrix{partial + depth_part * m * n, {m, n}, {n, 1}} : c;
+    ProductTask(to, a, b, rows, columns)
+        .run(Range{0, k}.part(depth_part, plan.depth_parts), plan.depth_blocks, finish);
   });
 
   if (partial == nullptr) return;

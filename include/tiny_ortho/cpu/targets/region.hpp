@@ -18,9 +18,12 @@
 
 #include "tiny_ortho/core/backend.hpp"
 #include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/cpu/buffers.hpp"
 #include "tiny_ortho/cpu/dispatch.hpp"
+#include "tiny_ortho/cpu/lookahead.hpp"
 #include "tiny_ortho/cpu/matrix.hpp"
 #include "tiny_ortho/cpu/plain.hpp"
+#include "tiny_ortho/cpu/product_plan.hpp"
 #include "tiny_ortho/cpu/rows.hpp"
 #include "tiny_ortho/cpu/thread_pool.hpp"
 #include "tiny_ortho/cpu/windows.hpp"
