@@ -2,12 +2,13 @@
 //
 // Convolving is multiplying polynomials, and a product of degree 5 is fixed by its values at six
 // points. So evaluate both factors there, multiply six pairs of numbers, and interpolate. The
-// points are 0, ±inner, ±outer and infinity. These two lose fewer digits than the usual 1 and 2.
+// points are 0, ±inner_point, ±outer_point and infinity. These two lose fewer digits than the usual
+// 1 and 2.
 
-inline constexpr float inner = 0.625F;
-inline constexpr float outer = 1.5F;
-inline constexpr float inner2 = inner * inner;
-inline constexpr float outer2 = outer * outer;
+inline constexpr float inner_point = 0.625F;
+inline constexpr float outer_point = 1.5F;
+inline constexpr float inner_square = inner_point * inner_point;
+inline constexpr float outer_square = outer_point * outer_point;
 
 template <int N>
 struct Line {
@@ -19,12 +20,13 @@ struct Line {
 // The N coefficients of a polynomial, to its six values.
 template <int N>
 [[gnu::always_inline]] inline Line<6> to_points(const Line<N>& c) {
-  const Vec even_inner = fma(c[2], inner2, c[0]);
-  const Vec even_outer = fma(c[2], outer2, c[0]);
-  const Vec odd_inner = N == 4 ? fma(c[N - 1], inner2, c[1]) : c[1];
-  const Vec odd_outer = N == 4 ? fma(c[N - 1], outer2, c[1]) : c[1];
-  return {{c[0], fma(odd_inner, inner, even_inner), fma(odd_inner, -inner, even_inner),
-           fma(odd_outer, outer, even_outer), fma(odd_outer, -outer, even_outer), c[N - 1]}};
+  const Vec even_inner = fma(c[2], inner_square, c[0]);
+  const Vec even_outer = fma(c[2], outer_square, c[0]);
+  const Vec odd_inner = N == 4 ? fma(c[N - 1], inner_square, c[1]) : c[1];
+  const Vec odd_outer = N == 4 ? fma(c[N - 1], outer_square, c[1]) : c[1];
+  return {{c[0], fma(odd_inner, inner_point, even_inner), fma(odd_inner, -inner_point, even_inner),
+           fma(odd_outer, outer_point, even_outer), fma(odd_outer, -outer_point, even_outer),
+           c[N - 1]}};
 }
 
 // The transpose of to_points.
@@ -32,34 +34,36 @@ template <int N>
 [[gnu::always_inline]] inline Line<N> from_points(const Line<6>& v) {
   const Vec even_inner = v[1] + v[2];
   const Vec even_outer = v[3] + v[4];
-  const Vec odd_inner = (v[1] - v[2]) * inner;
-  const Vec odd_outer = (v[3] - v[4]) * outer;
+  const Vec odd_inner = (v[1] - v[2]) * inner_point;
+  const Vec odd_outer = (v[3] - v[4]) * outer_point;
   const Vec constant = v[0] + even_inner + even_outer;
-  const Vec square = fma(even_inner, inner2, even_outer * outer2);
+  const Vec square = fma(even_inner, inner_square, even_outer * outer_square);
   if constexpr (N == 3) {
     return {{constant, odd_inner + odd_outer, square + v[5]}};
   } else {
     return {{constant, odd_inner + odd_outer, square,
-             fma(odd_inner, inner2, fma(odd_outer, outer2, v[5]))}};
+             fma(odd_inner, inner_square, fma(odd_outer, outer_square, v[5]))}};
   }
 }
 
 // Weighs six pixels by each point's Lagrange polynomial, which is zero at every other point.
 [[gnu::always_inline]] inline Line<6> lagrange(const Line<6>& d) {
-  const Vec even_inner = fma(d[2], -outer2, d[4]);
-  const Vec even_outer = fma(d[2], -inner2, d[4]);
-  const Vec odd_inner = fma(d[1], -outer2, d[3]);
-  const Vec odd_outer = fma(d[1], -inner2, d[3]);
-  return {{fma(fma(d[0], -outer2, d[2]), -inner2, even_inner), fma(odd_inner, inner, even_inner),
-           fma(odd_inner, -inner, even_inner), fma(odd_outer, outer, even_outer),
-           fma(odd_outer, -outer, even_outer), fma(odd_inner, -inner2, fma(d[3], -outer2, d[5]))}};
+  const Vec even_inner = fma(d[2], -outer_square, d[4]);
+  const Vec even_outer = fma(d[2], -inner_square, d[4]);
+  const Vec odd_inner = fma(d[1], -outer_square, d[3]);
+  const Vec odd_outer = fma(d[1], -inner_square, d[3]);
+  return {{fma(fma(d[0], -outer_square, d[2]), -inner_square, even_inner),
+           fma(odd_inner, inner_point, even_inner), fma(odd_inner, -inner_point, even_inner),
+           fma(odd_outer, outer_point, even_outer), fma(odd_outer, -outer_point, even_outer),
+           fma(odd_inner, -inner_square, fma(d[3], -outer_square, d[5]))}};
 }
 
 // The divisors that `lagrange` leaves out. The filters, which are fewer, take them instead.
 inline float point_scale(int i, int j) {
-  constexpr double at_inner = 2.0 * inner2 * (inner2 - outer2);
-  constexpr double at_outer = 2.0 * outer2 * (outer2 - inner2);
-  constexpr double divisors[] = {inner2 * outer2, at_inner, at_inner, at_outer, at_outer, 1};
+  constexpr double at_inner = 2.0 * inner_square * (inner_square - outer_square);
+  constexpr double at_outer = 2.0 * outer_square * (outer_square - inner_square);
+  constexpr double divisors[] = {
+      inner_square * outer_square, at_inner, at_inner, at_outer, at_outer, 1};
   return static_cast<float>(1 / (divisors[i] * divisors[j]));
 }
 
