@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -12,7 +13,9 @@
 #include <string>
 #include <thread>
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -98,5 +101,27 @@ inline std::shared_ptr<const void> map_read_only(std::FILE* file, std::size_t by
 
 /// Waits until the file's contents are on the disk. False, with errno set, on failure.
 inline bool sync_to_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
+
+/// An exclusive lock on a folder, taken without waiting. It ends with this object or its process,
+/// however that dies. Where the file system has no locks, nobody is kept out.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::string& folder)
+      : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
+        refused_(descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 &&
+                 errno == EWOULDBLOCK) {}
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  /// Whether somebody else held the lock.
+  bool refused() const { return refused_; }
+
+ private:
+  int descriptor_;
+  bool refused_;
+};
 
 }  // namespace tiny_ortho::os
