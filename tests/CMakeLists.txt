@@ -1,9 +1,11 @@
-add_library(test_main OBJECT main.cpp)
-target_link_libraries(test_main PUBLIC doctest::doctest tiny_ortho::compiled)
-target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+add_library(test_settings INTERFACE)
+target_link_libraries(test_settings INTERFACE doctest::doctest tiny_ortho::compiled)
+target_include_directories(test_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The tests spend their time in the compiled library, so optimising them only slows the build.
-target_compile_options(test_main PUBLIC $<$<CONFIG:Release>:-O1>)
+target_compile_options(test_settings INTERFACE $<$<CONFIG:Release>:-O1>)
+add_library(test_main OBJECT main.cpp)
+target_link_libraries(test_main PUBLIC test_settings)
 
 # One program per folder. Its files compile as one, since they share most of their inline code.
 function(add_test_folder folder)
@@ -22,6 +24,12 @@ if(TINY_ORTHO_HUB)
 endif()
 if(TARGET tiny-ortho)
   add_subdirectory(cli)
+endif()
+
+add_subdirectory(cuda_host)
+add_subdirectory(kernels)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt)
+  add_subdirectory(gpu)
 endif()
 
 # With headers alone: a program must link beside two source files that include every header.
@@ -43,6 +51,7 @@ add_test(NAME header-only COMMAND test-header-only)
 
 # The programs that `./run parity` drives.
 add_executable(parity-probe EXCLUDE_FROM_ALL parity/probe.cpp)
-target_link_libraries(parity-probe PRIVATE tiny_ortho::compiled)
+target_link_libraries(parity-probe PRIVATE tiny_ortho::compiled
+  $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)
 target_include_directories(parity-probe PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 include(parity/image_probe.cmake)

@@ -68,7 +68,7 @@ void show_info() {
   row("instruction set", join_text(cpu::instruction_set()));
   row("threads", thread_count());
   row("JPEG decoder", jpeg_decoder());
-  row("CUDA", allocate_on_gpu != nullptr ? "yes" : "no");
+  row("CUDA", gpu != nullptr ? gpu->describe() : "not in this build");
 #ifdef TINY_ORTHO_HUB
   row("hub downloads", "yes, into " + hub::default_cache().string());
 #else

@@ -56,7 +56,7 @@ TEST_CASE("the pool never hands out the same bytes twice, and merges all that is
   for (int step = 0; step < 1500; ++step) {
     const Index size = random.below(random.chance(0.1) ? 500000 : 3000);
     live.emplace_back(pool.allocate(size), size);
-    CHECK(reinterpret_cast<std::uintptr_t>(live.back().data()) % MemoryPool::alignment == 0);
+    CHECK(reinterpret_cast<std::uintptr_t>(live.back().data()) % 64 == 0);
     std::ranges::fill(live.back(), static_cast<std::byte>(size));
     if (random.chance(0.8)) release_one();
   }

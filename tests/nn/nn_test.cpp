@@ -85,6 +85,21 @@ TEST_CASE("frozen parameters get no gradient, and no step") {
   CHECK_ERROR(net.part("7"), "no part named '7'");
 }
 
+TEST_CASE("a frozen batch norm keeps its running moments, even in training") {
+  nn::BatchNorm norm(2, 0);
+  norm.freeze();
+  const Tensor x = randn({5, 2}) + 3;
+  CHECK(relative_error(norm(x), x) == 0);
+  CHECK(holds(norm.running_mean, {0, 0}));
+}
+
+TEST_CASE("two tensors of one name are an error, and not a lost layer") {
+  struct Twice : ConvUnit {
+    nn::BatchNorm& again = add<nn::BatchNorm>("norm", 20);
+  };
+  CHECK_ERROR(Twice().state_dict(), "two tensors are named 'norm.weight'");
+}
+
 TEST_CASE("dropout acts only in training") {
   nn::Dropout layer(0.5);
   CHECK(min(layer(ones({100}))).item() == 0);

@@ -6,18 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "tiny_ortho/tiny_ortho.hpp"
+#include "op_case.hpp"
 
 namespace op_cases {
-
-using namespace tiny_ortho;
-using In = const std::vector<Tensor>&;
-
-struct Case {
-  std::string name;
-  std::vector<Shape> inputs;  // each is filled with values from -1 to 1
-  TensorFunction function;
-};
 
 inline Tensor positive(const Tensor& x) { return x + 1.5; }
 
@@ -40,7 +31,7 @@ inline Tensor mask(Index period, Index queries, Index keys) {
 
 inline BatchNormOptions fixed_moments(Index channels) {
   const Tensor ramp = arange(channels, DType::fp32) / channels;
-  return {.training = false, .running_mean = ramp - 0.5, .running_variance = ramp + 0.5};
+  return {.training = false, .running = {ramp - 0.5, ramp + 0.5}};
 }
 
 constexpr Activation with_relu = Activation::relu;
@@ -70,6 +61,7 @@ inline std::vector<Case> small() { return {
   {"gelu", {{37}}, [](In x) { return gelu(x[0] * 4); }},
   {"maximum, minimum", {{3, 7}, {7}}, [](In x) { return maximum(x[0], x[1]) * minimum(x[0], 0.3); }},
   {"where, less", {{3, 7}, {7}}, [](In x) { return where(less(x[0], x[1]), x[0] * 2, x[1]); }},
+  {"where, two numbers", {{21}}, [](In x) { return x[0] * where(less(x[0], 0), 2, -0.5); }},
   {"clamp", {{21}}, [](In x) { return clamp(x[0], -0.51, 0.26); }},
   {"dropout", {{40}}, [](In x) { manual_seed(1); return dropout(x[0], 0.25); }},
 
@@ -106,6 +98,8 @@ inline std::vector<Case> small() { return {
   {"conv2d", {{2, 4, 5, 2}, {3, 3, 3, 2}, {3}}, [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1}); }},
   {"conv2d, stride", {{1, 6, 7, 2}, {2, 3, 2, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {{2, 3}, {1, 0}}); }},
   {"conv2d, 1x1 stride", {{2, 4, 5, 3}, {2, 1, 1, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2}); }},
+  {"conv2d, one row", {{3, 5, 2}, {2, 1, 3, 2}}, [](In x) { return squeeze(conv2d(unsqueeze(x[0], 1), x[1], {}, {.padding = {0, 1}}), 1); }},
+  {"conv2d, one column", {{3, 5, 2}, {2, 3, 2}}, [](In x) { return squeeze(conv2d(unsqueeze(x[0], 2), unsqueeze(x[1], 2), {}, {2, {1, 0}}), 2); }},
   {"conv2d, patches", {{2, 4, 6, 3}, {4, 2, 2, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2}); }},
   {"conv2d, groups", {{1, 3, 3, 4}, {6, 2, 2, 2}, {6}}, [](In x) { return conv2d(x[0], x[1], x[2], {1, 1, 2}, {with_gelu}); }},
   {"conv2d, relu, residual", {{1, 3, 4, 2}, {2, 3, 3, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}, {with_relu, x[0]}); }},

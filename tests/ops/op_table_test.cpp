@@ -1,6 +1,5 @@
 // Drives the table in op_cases.hpp.
 #include <functional>
-#include <limits>
 #include <vector>
 
 #include "op_cases.hpp"
@@ -8,48 +7,6 @@
 
 namespace op_cases {
 namespace {
-
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
-std::vector<Tensor> inputs_for(const Case& op_case) {
-  manual_seed(op_case.name.size());
-  std::vector<Tensor> inputs;
-  for (const Shape& shape : op_case.inputs) inputs.push_back(uniform(shape, -1, 1));
-  return inputs;
-}
-
-// A copy between two stretches of NaN, so that a kernel which reads outside it gives NaN.
-Tensor guarded_leaf(const Tensor& x, DType dtype) {
-  constexpr Index guard = 67;
-  const Tensor all = full({x.count() + 2 * guard}, nan, dtype);
-  Tensor inner = reshape(slice(all, 0, guard, -guard), x.shape());
-  assign(inner, x);
-  return inner.set_requires_grad();
-}
-
-// Weights that bf16 holds exactly, so that every dtype gets the same.
-Tensor weights_like(const Tensor& x) {
-  manual_seed(99);
-  return to(uniform(x.shape(), -1, 1, DType::bf16), x.dtype());
-}
-
-// The output, then each input's gradient, then for order 2 the gradients of their weighted sum.
-std::vector<Tensor> results_in(DType dtype, const Case& op_case, std::vector<Tensor> inputs,
-                               int order) {
-  for (Tensor& x : inputs) x = guarded_leaf(x, dtype);
-  full({1 << 18}, nan);  // freed at once: what a kernel leaves unwritten is then likely to be NaN
-  const Tensor output = op_case.function(inputs);
-  Tensor seed = weights_like(output).set_requires_grad(order == 2);
-  std::vector<Tensor> results = grad(output, inputs, {.seed = seed, .create_graph = order == 2});
-  if (order == 2) {
-    Tensor total = sum(seed);
-    for (const Tensor& gradient : results) total = total + sum(gradient * weights_like(gradient));
-    inputs.push_back(seed);
-    for (const Tensor& second : grad(total, inputs)) results.push_back(second);
-  }
-  results.insert(results.begin(), output);
-  return results;
-}
 
 void check_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
                  double tolerance) {
@@ -64,9 +21,7 @@ void for_each_case(const std::vector<std::vector<Case>>& tables,
                    const std::function<void(const Case&, const std::vector<Tensor>&)>& check) {
   for (const std::vector<Case>& table : tables) {
     for (const Case& op_case : table) {
-      std::string description = op_case.name;
-      for (const Shape& shape : op_case.inputs) description += " " + to_string(shape);
-      CAPTURE(description);
+      CAPTURE(describe(op_case));
       check(op_case, inputs_for(op_case));
     }
   }

@@ -124,10 +124,9 @@ TEST_CASE("batch norm keeps its digits when the mean dwarfs the spread") {
   manual_seed(3);
   const Tensor x = randn({5000, 3}) + 1000;
   assign(select(x, 0, 0), 1100);
-  const BatchNormOptions options{
-      .running_mean = zeros({3}), .running_variance = ones({3}), .momentum = 1};
+  const BatchNormOptions options{.running = {.variance = ones({3}), .momentum = 1}};
   batch_norm(x, ones({3}), zeros({3}), options);
-  CHECK(relative_error(options.running_variance, variance(to(x, DType::fp64), 0) * 5000 / 4999) <
+  CHECK(relative_error(options.running.variance, variance(to(x, DType::fp64), 0) * 5000 / 4999) <
         1e-5);
 }
 

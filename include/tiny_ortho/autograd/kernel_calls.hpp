@@ -27,9 +27,12 @@ inline Tensor converted(const Tensor& x, DType dtype) {
   return !x.defined() || x.dtype() == dtype ? x : copy(x, dtype, x.device());
 }
 
-/// The same, but contiguous, as most kernels want their inputs.
+/// The same, but contiguous, as most kernels want their inputs. Even an axis of size 1, whose
+/// stride a view may leave at anything, then has the usual one.
 inline Tensor dense(const Tensor& x, DType dtype) {
-  return !x.defined() || x.is_contiguous() ? converted(x, dtype) : copy(x, dtype, x.device());
+  if (!x.defined()) return x;
+  if (x.dtype() != dtype || !x.is_contiguous()) return copy(x, dtype, x.device());
+  return x.as_strided(x.shape(), contiguous_strides(x.shape()));
 }
 
 inline Tensor reshaped(const Tensor& x, const Shape& shape) {
@@ -37,7 +40,7 @@ inline Tensor reshaped(const Tensor& x, const Shape& shape) {
 }
 
 inline void fill(const Tensor& out, double value) {
-  const Tensor number = copy(Tensor::borrow(&value, {}, DType::fp64), out.dtype(), out.device());
+  const Tensor number = copy(Tensor::borrow(&value, {}, DType::fp64), out.dtype(), Device::cpu);
   copy_values(out, broadcast(number, out.shape()));
 }
 

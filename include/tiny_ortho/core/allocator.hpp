@@ -30,22 +30,28 @@ struct MemoryStats {
   Index system_allocations = 0;  ///< times that the pool has had to grow
 };
 
+/// Where a pool gets its chunks.
+struct MemorySource {
+  std::byte* (*allocate)(std::size_t bytes) = os::allocate_pages;  ///< or throws std::bad_alloc
+  void (*release)(std::byte* chunk) = os::free_pages;
+  Index alignment = 64;
+  const char* name = "memory";
+};
+
 /// Cuts blocks out of large chunks, best fit first, and merges free neighbours again.
 class MemoryPool {
  public:
-  static constexpr Index alignment = 64;
-
-  MemoryPool() = default;
+  explicit MemoryPool(const MemorySource& source = {}) : source_(source) {}
   MemoryPool(const MemoryPool&) = delete;
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool() { trim(); }
 
   std::byte* allocate(Index bytes) {
     // The spare line keeps equal tensors out of each other's cache sets, and guards the end.
-    const Index size = round_up(bytes, alignment) + alignment;
+    const Index size = round_up(bytes, source_.alignment) + source_.alignment;
     const std::lock_guard lock(mutex_);
     auto fit = free_.lower_bound({size, nullptr});
-    if (fit == free_.end()) fit = grow(size);
+    if (fit == free_.end()) fit = grow(size, std::min(stats_.reserved, largest_growth));
     std::byte* const address = fit->first.second;
     Block& block = blocks_.at(address);
     if (block.size > size) add_free_block(address + size, block.size - size, false);
@@ -82,17 +88,7 @@ class MemoryPool {
   /// Gives every wholly free chunk back to the system.
   void trim() {
     const std::lock_guard lock(mutex_);
-    for (auto block = blocks_.begin(); block != blocks_.end();) {
-      if (block->second.is_free() && block->second.starts_chunk && ends_chunk(block)) {
-        free_.erase({block->second.size, block->first});
-        stats_.reserved -= block->second.size;
-        ASAN_UNPOISON_MEMORY_REGION(block->first, block->second.size);
-        os::free_pages(block->first);
-        block = blocks_.erase(block);
-      } else {
-        ++block;
-      }
-    }
+    release_free_chunks();
   }
 
   MemoryStats stats() const {
@@ -116,18 +112,31 @@ class MemoryPool {
     return ++block == blocks_.end() || block->second.starts_chunk;
   }
 
+  void release_free_chunks() {
+    for (auto block = blocks_.begin(); block != blocks_.end();) {
+      if (block->second.is_free() && block->second.starts_chunk && ends_chunk(block)) {
+        free_.erase({block->second.size, block->first});
+        stats_.reserved -= block->second.size;
+        ASAN_UNPOISON_MEMORY_REGION(block->first, block->second.size);
+        source_.release(block->first);
+        block = blocks_.erase(block);
+      } else {
+        ++block;
+      }
+    }
+  }
+
   FreeList::iterator add_free_block(std::byte* address, Index size, bool starts_chunk) {
     FreeList entry{{{size, address}, nullptr}};  // made first: a failure then changes nothing
     blocks_.emplace(address, Block{size, starts_chunk, {}});
     return free_.insert(entry.extract(entry.begin())).position;
   }
 
-  FreeList::iterator grow(Index at_least) {
-    constexpr Index page = os::huge_page_bytes;
-    const Index size = round_up(std::max(at_least, std::min(stats_.reserved, 128 * page)), page);
+  FreeList::iterator grow(Index at_least, Index preferred) {
+    const Index size = round_up(std::max(at_least, preferred), os::huge_page_bytes);
     try {
-      std::unique_ptr<std::byte, void (*)(std::byte*)> chunk(os::allocate_pages(size),
-                                                             os::free_pages);
+      std::unique_ptr<std::byte, void (*)(std::byte*)> chunk(source_.allocate(size),
+                                                             source_.release);
       const auto entry = add_free_block(chunk.get(), size, true);
       [[maybe_unused]] std::byte* const address = chunk.release();
       ASAN_POISON_MEMORY_REGION(address, size);
@@ -135,11 +144,18 @@ class MemoryPool {
       ++stats_.system_allocations;
       return entry;
     } catch (const std::bad_alloc&) {
-      throw Error("out of memory: asked for ", at_least / 1000000, " MB with ",
+      if (preferred > 0) {  // try again with nothing to spare
+        release_free_chunks();
+        return grow(at_least, 0);
+      }
+      throw Error("out of ", source_.name, ": asked for ", ceil_div(at_least, 1000000), " MB with ",
                   stats_.used / 1000000, " MB in use; try a smaller batch");
     }
   }
 
+  static constexpr Index largest_growth = Index{256} << 20;
+
+  MemorySource source_;
   mutable std::mutex mutex_;
   Blocks blocks_;
   FreeList free_;

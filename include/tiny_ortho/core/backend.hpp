@@ -3,7 +3,9 @@
 // an undefined tensor means "none" or "not wanted".
 #pragma once
 
+#include <functional>
 #include <span>
+#include <string>
 
 #include "tiny_ortho/core/tensor.hpp"
 
@@ -58,6 +60,14 @@ struct Norm {
   Tensor mean{};
   Tensor variance{};
   double epsilon = 0;
+};
+
+/// What batch norm keeps of past batches. Each tensor is optional, and is changed in place.
+struct RunningMoments {
+  Tensor mean{};
+  Tensor variance{};  ///< with the correction for a sample
+  Tensor batches{};   ///< an int64 count
+  double momentum = 0.1;
 };
 
 /// softmax(scale * q kᵀ + bias + mask) v. Only the last axis of each need be contiguous.
@@ -119,8 +129,8 @@ struct Backend {
   /// Over the last axis. It gives each row's mean and variance too.
   void (*layer_norm)(Tensor& out, Tensor& mean, Tensor& variance, const Tensor& x,
                      const Norm& norm);
-  /// Each channel's mean and biased variance.
-  void (*channel_moments)(Tensor& mean, Tensor& variance, const Tensor& x);
+  /// Each channel's mean and biased variance, toward which it also moves the running ones.
+  void (*channel_moments)(Tensor& mean, Tensor& variance, const Tensor& x, RunningMoments running);
   /// act((x - mean) / sqrt(variance + epsilon) * weight + bias + residual), per channel.
   void (*batch_norm)(Tensor& out, const Tensor& x, const Norm& norm, const Tensor& residual,
                      Activation act);
@@ -136,6 +146,10 @@ struct TrainingBackend {
                              const Window& window);
   /// The transpose of `pool_at`.
   void (*unpool)(Tensor& out, const Tensor& grad, const Tensor& places, const Window& window);
+  /// The gradient at the input `x` of an activation, and its sum over rows (fp32), which is that of
+  /// the bias. With no activation, `grad_x` and `x` are undefined.
+  void (*bias_activation_backward)(Tensor& grad_x, Tensor& grad_bias, const Tensor& grad,
+                                   const Tensor& x, Activation act);
   void (*layer_norm_backward)(Tensor& grad_x, Tensor& grad_weight, Tensor& grad_bias,
                               const Tensor& grad, const Tensor& x, const Norm& norm);
   /// With a residual, `act` is at most ReLU and `output` is given, for its signs.
@@ -152,11 +166,28 @@ struct TrainingBackend {
                             const UpdateRule& rule);
 };
 
-/// Set by the CUDA back end when it is linked and finds a GPU.
-inline const Backend* gpu_backend = nullptr;
-inline const TrainingBackend* gpu_training_backend = nullptr;
+/// A back end whose kernels run after their launch has returned.
+struct Gpu {
+  /// Its `copy` also takes a contiguous CPU tensor of the same dtype on either side, or one CPU
+  /// value broadcast to the whole shape.
+  Backend backend;
+  TrainingBackend training;
+  void (*synchronize)();
+  /// Records the kernels that `work` launches, and gives a function that runs them.
+  std::function<void()> (*record)(const std::function<void()>& work);
+  /// The GPU's name, or why there is none.
+  std::string (*describe)();
+};
+
+/// Set by the CUDA back end when it is linked.
+inline const Gpu* gpu = nullptr;
 
 /// Throws, saying what is missing, unless tensors can be made on `device`.
 inline void require_device(Device device) { Tensor::empty({0}, DType::fp32, device); }
+
+/// Waits for every kernel launched so far. Reading a value waits by itself; timing needs this.
+inline void synchronize(Device device) {
+  if (device == Device::cuda && gpu != nullptr) gpu->synchronize();
+}
 
 }  // namespace tiny_ortho

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <type_traits>
 
@@ -14,14 +15,30 @@ struct BFloat16 {
   std::uint16_t bits = 0;
 
   BFloat16() = default;
-  explicit BFloat16(float value) {
+  constexpr explicit BFloat16(float value) {
     const auto wide = std::bit_cast<std::uint32_t>(value);
     const bool is_nan = (wide & 0x7FFFFFFFU) > 0x7F800000U;
     const std::uint32_t to_nearest_even = 0x7FFFU + ((wide >> 16U) & 1U);
     bits = static_cast<std::uint16_t>((is_nan ? wide | 0x400000U : wide + to_nearest_even) >> 16U);
   }
-  operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+  constexpr operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 };
+
+template <class To, class From>
+constexpr To convert(From value) {
+  if constexpr (std::is_same_v<To, BFloat16>) {
+    return BFloat16(static_cast<float>(value));
+  } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
+    // Casting a float that is out of range is undefined, so saturate.
+    using Limits = std::numeric_limits<To>;
+    const double wide = value;
+    if (wide >= static_cast<double>(Limits::max())) return Limits::max();
+    if (wide <= static_cast<double>(Limits::min())) return Limits::min();
+    return wide > static_cast<double>(Limits::min()) ? static_cast<To>(wide) : 0;  // NaN gives 0
+  } else {
+    return static_cast<To>(value);
+  }
+}
 
 /// In order of promotion: mixing two types gives the later one.
 enum class DType { uint8, int64, bf16, fp32, fp64 };

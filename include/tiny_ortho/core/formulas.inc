@@ -1,20 +1,40 @@
-// Every elementwise formula, written once for any number type V: a SIMD vector or a double.
+// Every elementwise formula, written once for any number type V: a SIMD vector, a double, or a CUDA
+// thread's float.
 //
-// A back end includes this file inside its own namespace, after defining for its V the arithmetic
-// operators, `if_less`, `if_equal`, `normal_cdf` and the <cmath> functions used below.
+// A back end includes this file inside its own namespace. It first defines for its V the arithmetic
+// operators, `if_less`, `if_equal`, `fast_exp`, `fast_reciprocal` and the <cmath> functions used
+// below. CUDA also defines TINY_ORTHO_FORMULA, to mark these as device code.
+
+#ifndef TINY_ORTHO_FORMULA
+#define TINY_ORTHO_FORMULA
+#endif
+
+// (1 + erf(x / √2)) / 2, to float's precision; a back end overloads it for double. The tail beyond
+// |x| is e^(-x²/2) times a polynomial in 1 / (1 + c|x|), which is a minimax fit.
+template <class V>
+TINY_ORTHO_FORMULA V normal_cdf(V x) {
+  const V t = fast_reciprocal(fma(abs(x), V(0.275), V(1)));
+  V series = fma(V(-0.11485834), t, V(0.45199877));
+  series = fma(series, t, V(-0.3309935));
+  series = fma(series, t, V(0.33393237));
+  series = fma(series, t, V(0.042111434));
+  series = fma(series, t, V(0.11780926));
+  const V tail = series * t * fast_exp(V(-0.5) * x * x);
+  return if_less(x, V(0), tail, V(1) - tail);
+}
 
 template <class V>
-V relu(V x) {
+TINY_ORTHO_FORMULA V relu(V x) {
   return if_less(x, V(0), V(0), x);  // this way round, a NaN stays a NaN
 }
 
 template <class V>
-V gelu(V x) {
+TINY_ORTHO_FORMULA V gelu(V x) {
   return x * normal_cdf(x);
 }
 
 template <class V>
-V activate(Activation act, V x) {
+TINY_ORTHO_FORMULA V activate(Activation act, V x) {
   if (act == Activation::relu) return relu(x);
   if (act == Activation::gelu) return gelu(x);
   return x;
@@ -22,10 +42,10 @@ V activate(Activation act, V x) {
 
 // The gradient at an activation's input x, given that at its output.
 template <class V>
-V activate_backward(Activation act, V grad, V x) {
+TINY_ORTHO_FORMULA V activate_backward(Activation act, V grad, V x) {
   if (act == Activation::relu) return if_less(V(0), x, grad, V(0));
   if (act == Activation::gelu) {
-    const V density = exp(V(-0.5) * x * x) * V(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    const V density = fast_exp(V(-0.5) * x * x) * V(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     return grad * (normal_cdf(x) + x * density);
   }
   return grad;
@@ -33,7 +53,7 @@ V activate_backward(Activation act, V grad, V x) {
 
 // A function of one value ignores b.
 template <Elementwise F, class V>
-V evaluate(V a, [[maybe_unused]] V b) {
+TINY_ORTHO_FORMULA V evaluate(V a, [[maybe_unused]] V b) {
   using E = Elementwise;
   if constexpr (F == E::add) return a + b;
   if constexpr (F == E::sub) return a - b;
@@ -65,7 +85,7 @@ V evaluate(V a, [[maybe_unused]] V b) {
 // One optimiser step on one value. The constructor works out all that the elements share.
 template <class V>
 struct Updater {
-  Updater(const UpdateRule& rule, double lr, double weight_decay, double step)
+  TINY_ORTHO_FORMULA Updater(const UpdateRule& rule, double lr, double weight_decay, double step)
       : is_sgd(rule.kind == UpdateRule::Kind::sgd),
         nesterov(rule.nesterov),
         penalty(rule.kind == UpdateRule::Kind::adamw ? 0 : weight_decay),
@@ -79,7 +99,7 @@ struct Updater {
         rate(is_sgd ? lr : lr / (1 - std::pow(rule.beta1, step))),
         unbias(1 / std::sqrt(1 - std::pow(rule.beta2, step))) {}
 
-  V updated(V parameter, V grad, V& momentum, V& square) const {
+  TINY_ORTHO_FORMULA V updated(V parameter, V grad, V& momentum, V& square) const {
     grad = grad + penalty * parameter;
     if (is_sgd) {
       momentum = beta1 * momentum + grad;
@@ -93,3 +113,5 @@ struct Updater {
   bool is_sgd, nesterov;
   V penalty, shrink, beta1, beta2, rest1, rest2, epsilon, rate, unbias;
 };
+
+#undef TINY_ORTHO_FORMULA

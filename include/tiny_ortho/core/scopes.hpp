@@ -54,7 +54,7 @@ struct NoGrad : GradMode {
 };
 
 /// With bf16, linear layers, convolutions and attention round their fp32 inputs and outputs to
-/// bf16. Parameters, their gradients and all sums stay fp32.
+/// bf16. Parameters and all sums stay fp32; a weight's gradient is rounded once, then widened.
 struct PrecisionScope : detail::Scoped<DType> {
   explicit PrecisionScope(DType dtype) : Scoped(detail::current_precision, dtype) {
     require(dtype == DType::fp32 || dtype == DType::bf16, "precision: expected fp32 or bf16, got ",

@@ -13,7 +13,7 @@
 
 namespace tiny_ortho {
 
-/// Set by the CUDA back end when it is linked and finds a GPU.
+/// Set by the CUDA back end when it is linked. It throws if there is no GPU.
 inline std::shared_ptr<void> (*allocate_on_gpu)(Index bytes) = nullptr;
 
 class Storage {

@@ -1,6 +1,7 @@
 // How an op reaches its device's kernel. The CPU is the back end that is always there.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 #include <vector>
@@ -33,7 +34,7 @@ inline void link_training_kernels() { detail::cpu_training_backend = &cpu::train
 template <class Kernel, class... Arguments>
 void launch(Kernel Backend::*kernel, Tensor& out, Arguments&&... arguments) {
   if (out.device() == Device::meta || out.count() == 0) return;
-  const Backend& backend = out.device() == Device::cpu ? cpu::backend() : *gpu_backend;
+  const Backend& backend = out.device() == Device::cpu ? cpu::backend() : gpu->backend;
   (backend.*kernel)(out, std::forward<Arguments>(arguments)...);
 }
 
@@ -41,15 +42,30 @@ template <class Kernel, class... Arguments>
 void launch(Device device, Kernel TrainingBackend::*kernel, Arguments&&... arguments) {
   if (device == Device::meta) return;
   const TrainingBackend* backend =
-      device == Device::cpu ? detail::cpu_training_backend.load() : gpu_training_backend;
+      device == Device::cpu ? detail::cpu_training_backend.load() : &gpu->training;
   require(backend != nullptr, "call link_training_kernels() before using a gradient op directly");
   (backend->*kernel)(std::forward<Arguments>(arguments)...);
 }
 
 /// Copies values of one shape between any strides, dtypes and devices. It is not on the tape.
 inline void copy_values(Tensor out, const Tensor& x) {
-  if (x.device() == Device::cuda && out.device() == Device::cpu) return gpu_backend->copy(out, x);
-  launch(&Backend::copy, out, x);
+  const bool crosses =
+      out.device() != x.device() && out.device() != Device::meta && out.count() > 0;
+  if (!crosses || x.device() == Device::meta) return launch(&Backend::copy, out, x);
+
+  // Strides and dtypes are dealt with on either side, so that only plain bytes cross over.
+  const bool is_one_value = x.device() == Device::cpu && x.dtype() == out.dtype() &&
+                            std::ranges::count(x.strides(), 0) == x.rank();
+  if (is_one_value) return gpu->backend.copy(out, x);
+  Tensor sent = x;
+  if (!x.is_contiguous()) {
+    sent = Tensor::empty(x.shape(), x.dtype(), x.device());
+    launch(&Backend::copy, sent, x);
+  }
+  if (out.is_contiguous() && out.dtype() == x.dtype()) return gpu->backend.copy(out, sent);
+  Tensor received = Tensor::empty(x.shape(), x.dtype(), out.device());
+  gpu->backend.copy(received, sent);
+  launch(&Backend::copy, out, received);
 }
 
 template <class T>

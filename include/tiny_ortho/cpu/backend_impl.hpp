@@ -120,6 +120,7 @@ TINY_ORTHO_API const TrainingBackend& training_backend() {
       .conv2d_grad_input = run_any_dtype<&B::conv2d_grad_input, reference::conv2d_grad_input>,
       .conv2d_grad_weight = run_any_dtype<&B::conv2d_grad_weight, reference::conv2d_grad_weight>,
       .unpool = run_any_dtype<&B::unpool, reference::unpool>,
+      .bias_activation_backward = run_tuned<&B::bias_activation_backward>,
       .layer_norm_backward = run_tuned<&B::layer_norm_backward>,
       .batch_norm_backward = run_tuned<&B::batch_norm_backward>,
       .attention_backward = run_tuned<&B::attention_backward>,

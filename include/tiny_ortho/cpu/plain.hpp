@@ -13,22 +13,6 @@
 namespace tiny_ortho::cpu::plain {
 
 template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_same_v<To, BFloat16>) {
-    return BFloat16(static_cast<float>(value));
-  } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
-    // Casting a float that is out of range is undefined, so saturate.
-    using Limits = std::numeric_limits<To>;
-    const double wide = value;
-    if (wide >= static_cast<double>(Limits::max())) return Limits::max();
-    if (wide <= static_cast<double>(Limits::min())) return Limits::min();
-    return std::isnan(wide) ? 0 : static_cast<To>(wide);
-  } else {
-    return static_cast<To>(value);
-  }
-}
-
-template <class To, class From>
 void copy_row(void* to, Index to_step, const void* from, Index from_step, Index length) {
   auto* target = static_cast<To*>(to);
   const auto* source = static_cast<const From*>(from);

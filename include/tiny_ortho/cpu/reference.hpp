@@ -15,9 +15,11 @@
 
 namespace tiny_ortho::cpu::reference {
 
-using std::abs, std::cos, std::erf, std::exp, std::log, std::pow, std::sin, std::sqrt, std::tanh;
+using std::abs, std::cos, std::erf, std::exp, std::fma, std::log, std::pow, std::sin, std::sqrt,
+    std::tanh;
 inline double if_less(double a, double b, double yes, double no) { return a < b ? yes : no; }
 inline double if_equal(double a, double b, double yes, double no) { return a == b ? yes : no; }
+inline double fast_exp(double x) { return exp(x); }
 inline double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 #include "tiny_ortho/core/formulas.inc"

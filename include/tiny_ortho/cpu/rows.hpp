@@ -4,37 +4,23 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <utility>
 
-#include "tiny_ortho/core/tensor.hpp"
+#include "tiny_ortho/core/layout.hpp"
 #include "tiny_ortho/cpu/thread_pool.hpp"
 
 namespace tiny_ortho::cpu {
 
-/// Merges neighbouring axes wherever all N tensors allow it, so contiguous ones become one row.
 template <std::size_t N>
 class Rows {
  public:
   using Offsets = std::array<Index, N>;  // one per tensor
 
-  Rows(const Shape& shape, const std::array<Strides, N>& strides) : count_(shape.count()) {
-    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-      if (shape[axis] == 1) continue;
-      Level level{shape[axis], {}};
-      bool continues = rank_ > 0;
-      for (std::size_t t = 0; t < N; ++t) {
-        level.steps[t] = strides[t][axis];
-        continues = continues && level.steps[t] == outermost().steps[t] * outermost().size;
-      }
-      if (continues) {
-        outermost().size *= level.size;
-      } else {
-        levels_[rank_++] = level;
-      }
-    }
-  }
+  Rows(const Shape& shape, const std::array<Strides, N>& strides)
+      : layout_(shape, strides), count_(shape.count()) {}
 
   /// How far apart a row's elements lie in tensor `t`.
-  Index step(std::size_t t) const { return levels_[0].steps[t]; }
+  Index step(std::size_t t) const { return layout_.levels[0].steps[t]; }
 
   /// Calls `visit(offsets, length)` on the rows, or parts of rows, of elements [begin, end).
   template <class Visit>
@@ -42,17 +28,17 @@ class Rows {
     if (begin >= end) return;
     std::array<Index, Shape::max_rank> position{};
     Offsets offsets{};
-    for (Index i = 0, rest = begin; i < rank_; rest /= levels_[i++].size) {
-      position[i] = rest % levels_[i].size;
+    for (Index i = 0, rest = begin; i < layout_.rank; rest /= layout_.levels[i++].size) {
+      position[i] = rest % layout_.levels[i].size;
       move(offsets, i, position[i]);
     }
     while (begin < end) {
-      const Index length = std::min(levels_[0].size - position[0], end - begin);
+      const Index length = std::min(layout_.levels[0].size - position[0], end - begin);
       visit(offsets, length);
       begin += length;
       // Like an odometer: a level that reaches its end returns to 0, and the next moves on.
-      for (int i = 0; i < rank_; ++i) {
-        if (i > 0 && position[i] + 1 < levels_[i].size) {
+      for (int i = 0; i < layout_.rank; ++i) {
+        if (i > 0 && position[i] + 1 < layout_.levels[i].size) {
           ++position[i];
           move(offsets, i, 1);
           break;
@@ -68,19 +54,11 @@ class Rows {
   }
 
  private:
-  struct Level {
-    Index size = 1;
-    Offsets steps{};
-  };
-
-  Level& outermost() { return levels_[rank_ - 1]; }
-
   void move(Offsets& offsets, Index level, Index distance) const {
-    for (std::size_t t = 0; t < N; ++t) offsets[t] += distance * levels_[level].steps[t];
+    for (std::size_t t = 0; t < N; ++t) offsets[t] += distance * layout_.levels[level].steps[t];
   }
 
-  std::array<Level, Shape::max_rank> levels_{};  // innermost first
-  int rank_ = 0;
+  Layout<N> layout_;
   Index count_;
 };
 

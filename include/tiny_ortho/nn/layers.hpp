@@ -94,14 +94,16 @@ class BatchNorm : public Module {
   Tensor forward(const Tensor& x) override { return forward_fused(x, {}); }
 
   Tensor forward_fused(const Tensor& x, const Fused& fused) {
-    Tensor y =
-        batch_norm(x, weight, bias,
-                   {is_training(), running_mean, running_variance, momentum_, epsilon_}, fused);
-    if (is_training()) batches_ += 1;
-    return y;
+    const RunningMoments running{running_mean, running_variance, batches_, momentum_};
+    return batch_norm(x, weight, bias, {uses_batch(), running, epsilon_}, fused);
   }
 
-  /// Outside training, the norm is (x - running_mean) * scale() + bias.
+  /// Freezing fixes the running moments too, so that a frozen backbone stays the same function.
+  bool uses_batch() const {
+    return is_training() && (weight.requires_grad() || bias.requires_grad());
+  }
+
+  /// Otherwise, the norm is (x - running_mean) * scale() + bias.
   Tensor scale() const { return weight / sqrt(running_variance + epsilon_); }
 
   Tensor weight;
@@ -170,7 +172,7 @@ inline Tensor conv_norm_act(const Tensor& x, Conv2d& conv, BatchNorm& norm,
       grad_enabled() && std::ranges::any_of(std::array{x, conv.weight, conv.bias, norm.weight,
                                                        norm.bias, fused.residual},
                                             &Tensor::requires_grad);
-  if (norm.is_training() || needs_tape) return norm.forward_fused(conv(x), fused);
+  if (norm.uses_batch() || needs_tape) return norm.forward_fused(conv(x), fused);
 
   // A fixed norm is a scale and a shift, which the convolution can apply as it goes.
   const Tensor scale = norm.scale();

@@ -78,7 +78,11 @@ class Module {
   /// Views of the parameters and buffers, with PyTorch's names and layouts.
   StateDict state_dict() const {
     StateDict state;
-    for (const Slot& slot : slots()) state[slot.name] = slot.as_stored(slot.tensor);
+    for (const Slot& slot : slots()) {
+      const bool is_new = state.emplace(slot.name, slot.as_stored(slot.tensor)).second;
+      require(is_new, "module: two tensors are named '", slot.name,
+              "'; give each part its own name");
+    }
     return state;
   }
 

@@ -31,6 +31,26 @@ inline Tensor activation_backward(Activation act, const Tensor& grad, const Tens
       "activation", is_relu ? Elementwise::relu_backward : Elementwise::gelu_backward, grad, x);
 }
 
+struct InnerGradients {
+  Tensor sum;   // at the activation's input, and so at a residual too
+  Tensor bias;  // the same, already summed over rows where a kernel could do both at once
+};
+
+// The backward of act(y + bias + residual), where `x` is as above.
+inline InnerGradients epilogue_backward(Activation act, const Tensor& grad, const Tensor& x,
+                                        bool needs_bias) {
+  if (!needs_bias || grad_enabled() || grad.dtype() == DType::fp64 || grad.count() == 0) {
+    const Tensor sum = activation_backward(act, grad, x);
+    return {sum, sum};
+  }
+  const Tensor rows = raw::dense(grad, grad.dtype());
+  Tensor sum =
+      act == Activation::none ? Tensor() : Tensor::empty(grad.shape(), grad.dtype(), grad.device());
+  Tensor bias = Tensor::empty({grad.size(-1)}, DType::fp32, grad.device());
+  launch(grad.device(), &TrainingBackend::bias_activation_backward, sum, bias, rows, x, act);
+  return {sum.defined() ? sum : rows, bias};
+}
+
 }  // namespace detail
 
 inline Tensor relu(const Tensor& x) {

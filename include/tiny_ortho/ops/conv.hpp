@@ -104,10 +104,10 @@ inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& b
        in = op.save(x, weight.requires_grad()), w = op.save(weight, x.requires_grad()),
        out = op.save_output(y, fused.act == Activation::relu)](const Tensor& grad,
                                                                const Needs& needs) -> Gradients {
-        const Tensor inner = contiguous(detail::activation_backward(act, grad, *out));
-        return {needs[0] ? detail::conv2d_grad_input(inner, *w, x_shape, options) : Tensor(),
-                needs[1] ? detail::conv2d_grad_weight(inner, *in, w_shape, options) : Tensor(),
-                inner, inner};
+        const auto inner = detail::epilogue_backward(act, grad, *out, needs[2]);
+        return {needs[0] ? detail::conv2d_grad_input(inner.sum, *w, x_shape, options) : Tensor(),
+                needs[1] ? detail::conv2d_grad_weight(inner.sum, *in, w_shape, options) : Tensor(),
+                inner.bias, inner.sum};
       });
 }
 

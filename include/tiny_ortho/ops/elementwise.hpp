@@ -18,6 +18,8 @@ class Operand {
     requires std::is_arithmetic_v<Number>
   Operand(Number number) : number_(static_cast<double>(number)) {}
 
+  bool is_number() const { return is_number_; }
+
   Tensor beside(const Operand& other) const {
     if (!is_number_) return tensor_;
     require(!other.is_number_, "an elementwise op needs at least one tensor");
@@ -146,8 +148,11 @@ inline Tensor keep_if(const Tensor& x, const Tensor& condition) {
       });
 }
 
-/// `yes` where `condition` is not 0, and `no` elsewhere.
+/// `yes` where `condition` is not 0, and `no` elsewhere. Two numbers give fp32.
 inline Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
+  if (yes.is_number() && no.is_number()) {
+    return where(condition, yes.beside(Tensor::empty({}, DType::fp32, condition.device())), no);
+  }
   return keep_if(yes.beside(no), condition) + keep_if(no.beside(yes), equal(condition, 0));
 }
 

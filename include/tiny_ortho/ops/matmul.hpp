@@ -103,14 +103,14 @@ inline Tensor linear(const Tensor& input, const Tensor& weights, const Tensor& b
                           : op.save_output(y, fused.act == Activation::relu)](
           const Tensor& grad, const Needs& needs) -> Gradients {
         Tensor activated = *kept;
-        if (keeps_input &&
-            grad_enabled()) {  // the kept copy is not on the tape, so make one that is
+        if (keeps_input && grad_enabled()) {
+          // The kept copy is not on the tape, so make one that is.
           activated = Fused{.residual = *residual}.apply(reshape(linear(*in, *w, *b), shape));
         }
-        const Tensor inner = contiguous(detail::activation_backward(act, grad, activated));
-        const Tensor rows = detail::as_rows(inner);
+        const auto inner = detail::epilogue_backward(act, grad, activated, needs[2]);
+        const Tensor rows = detail::as_rows(contiguous(inner.sum));
         return {needs[0] ? matmul(rows, *w) : Tensor(),
-                needs[1] ? matmul(transpose(rows), *in) : Tensor(), inner, inner};
+                needs[1] ? matmul(transpose(rows), *in) : Tensor(), inner.bias, inner.sum};
       });
 }
 

@@ -13,10 +13,8 @@ namespace tiny_ortho {
 struct BatchNormOptions {
   /// Whether to normalise by the batch's own moments, or else by the running ones.
   bool training = true;
-  /// Optional in training, when they move by `momentum` toward the batch's.
-  Tensor running_mean{};
-  Tensor running_variance{};
-  double momentum = 0.1;
+  /// Optional in training, when they move by their momentum toward the batch's.
+  RunningMoments running{};
   double epsilon = 1e-5;
 };
 
@@ -61,39 +59,55 @@ inline Norm kernel_norm(const Tensor& weight, const Tensor& bias, Norm moments) 
   return moments;
 }
 
+inline void check_running(const RunningMoments& running, const Tensor& x) {
+  for (const Tensor& moments : {running.mean, running.variance}) {
+    if (!moments.defined()) continue;
+    check_per_channel("batch_norm", "running moment", moments, x.size(-1));
+    require(
+        moments.device() == x.device() && moments.is_contiguous() && moments.dtype() >= DType::fp32,
+        "batch_norm: running moments must be contiguous fp32 or fp64 on ", x.device());
+  }
+  const Tensor& batches = running.batches;
+  require(!batches.defined() || (batches.count() == 1 && batches.device() == x.device()),
+          "batch_norm: the count of batches must be one number on ", x.device());
+}
+
+// The twin of the channel_moments kernel.
+inline Norm measure_moments(const Tensor& rows, RunningMoments running) {
+  const Norm norm{.mean = mean(rows, 0), .variance = variance(rows, 0)};
+  const Tensor unbiased = norm.variance * rows.size(0) / (rows.size(0) - 1);
+  if (running.mean.defined()) running.mean += (norm.mean - running.mean) * running.momentum;
+  if (running.variance.defined())
+    running.variance += (unbiased - running.variance) * running.momentum;
+  if (running.batches.defined()) running.batches += 1;
+  return norm;
+}
+
 // The mean and variance to normalise by. Those of a batch also move the running ones.
 inline Norm batch_moments(const Tensor& x, const BatchNormOptions& options) {
   const NoGrad not_differentiated;
-  const Index channels = x.size(-1);
+  const RunningMoments& running = options.running;
   const DType dtype = accumulator_of(x.dtype());
-  const bool tracks = options.running_mean.defined() && options.running_variance.defined();
-  check_per_channel("batch_norm", "running mean", options.running_mean, channels);
-  check_per_channel("batch_norm", "running variance", options.running_variance, channels);
-  if (!options.training) {
-    require(tracks, "batch_norm: outside training it needs a running mean and variance");
-    return {.mean = raw::copy(options.running_mean, dtype, x.device()),
-            .variance = raw::copy(options.running_variance, dtype, x.device()),
-            .epsilon = options.epsilon};
-  }
-
-  const Index rows = x.count() / channels;
-  require(rows > 1, "batch_norm: training needs more than one value per channel, got ", x.shape());
-  Norm norm{.epsilon = options.epsilon};
-  if (dtype == DType::fp64) {
-    norm.mean = mean(as_rows(x), 0);
-    norm.variance = variance(as_rows(x), 0);
+  check_running(running, x);
+  Norm norm;
+  if (options.training) {
+    require(x.count() > x.size(-1),
+            "batch_norm: training needs more than one value per channel, got ", x.shape());
+    if (dtype == DType::fp64) {
+      norm = measure_moments(as_rows(x), running);
+    } else {
+      norm.mean = Tensor::empty({x.size(-1)}, dtype, x.device());
+      norm.variance = Tensor::empty({x.size(-1)}, dtype, x.device());
+      launch(&Backend::channel_moments, norm.mean, norm.variance, raw::dense(x, x.dtype()),
+             running);
+    }
   } else {
-    norm.mean = Tensor::empty({channels}, dtype, x.device());
-    norm.variance = Tensor::empty({channels}, dtype, x.device());
-    launch(&Backend::channel_moments, norm.mean, norm.variance, raw::dense(x, x.dtype()));
+    require(running.mean.defined() && running.variance.defined(),
+            "batch_norm: outside training it needs a running mean and variance");
+    norm.mean = raw::copy(running.mean, dtype, x.device());
+    norm.variance = raw::copy(running.variance, dtype, x.device());
   }
-  if (tracks) {
-    const double keep = 1 - options.momentum;
-    const double unbias = static_cast<double>(rows) / static_cast<double>(rows - 1);
-    assign(options.running_mean, options.running_mean * keep + norm.mean * options.momentum);
-    assign(options.running_variance,
-           options.running_variance * keep + norm.variance * (options.momentum * unbias));
-  }
+  norm.epsilon = options.epsilon;
   return norm;
 }
 

@@ -8,6 +8,7 @@
 
 #include "tiny_ortho/autograd/backward.hpp"
 #include "tiny_ortho/nn/loss.hpp"
+#include "tiny_ortho/ops/replay.hpp"
 #include "tiny_ortho/optim/clip.hpp"
 #include "tiny_ortho/optim/optimizer.hpp"
 #include "tiny_ortho/optim/schedule.hpp"
@@ -141,6 +142,16 @@ class Trainer {
   }
 
  private:
+  // One step, which reads nothing back, so that a GPU can replay it. It gives the logits.
+  Tensor update(const Tensor& images, const Tensor& labels) {
+    optimizer_->zero_grad();
+    const Tensor logits = model_.forward(images);
+    cross_entropy(logits, labels, {.smoothing = options_.smoothing}).backward();
+    if (options_.clip > 0) optim::clip_grad_norm(parameters_, options_.clip);
+    optimizer_->step();
+    return logits.detach();
+  }
+
   void learn(Epoch& epoch, const FitHooks& hooks) {
     model_.train();
     Tally tally;
@@ -148,12 +159,8 @@ class Trainer {
         .epoch = epoch.number, .epochs = options_.epochs, .steps = training_.batch_count()};
     for (const data::Batch& batch : training_) {
       const Tensor labels = to(batch.labels, device_);
-      const Tensor logits = model_.forward(to(batch.images, device_));
-      optimizer_->zero_grad();
-      cross_entropy(logits, labels, {.smoothing = options_.smoothing}).backward();
-      if (options_.clip > 0) optim::clip_grad_norm(parameters_, options_.clip);
       epoch.lr = schedule_.lr();
-      optimizer_->step();
+      const Tensor logits = update_({to(batch.images, device_), labels})[0];
       schedule_.step();
 
       tally.add(logits, labels);
@@ -170,7 +177,7 @@ class Trainer {
     model_.eval();
     Tally tally;
     for (const data::Batch& batch : validation_) {
-      tally.add(model_.forward(to(batch.images, device_)), to(batch.labels, device_));
+      tally.add(infer_({to(batch.images, device_)})[0], to(batch.labels, device_));
     }
     epoch.validation = tally.score();
     stop_unless_finite(epoch.validation.loss, "validation", epoch);
@@ -198,6 +205,8 @@ class Trainer {
   Device device_;
   std::unique_ptr<optim::Optimizer> optimizer_;
   optim::Schedule schedule_;
+  Replayable update_{[this](const auto& in) { return std::vector{update(in[0], in[1])}; }};
+  Replayable infer_{[this](const auto& in) { return std::vector{model_.forward(in[0])}; }};
   History history_;
   StateDict best_;  // the starting weights, until an epoch ends
 };

@@ -44,6 +44,7 @@ inline constexpr TrainingBackend training_kernels{
     .conv2d_grad_input = conv2d_grad_input,
     .conv2d_grad_weight = conv2d_grad_weight,
     .unpool = unpool,
+    .bias_activation_backward = bias_activation_backward,
     .layer_norm_backward = layer_norm_backward,
     .batch_norm_backward = batch_norm_backward,
     .attention_backward = attention_backward,

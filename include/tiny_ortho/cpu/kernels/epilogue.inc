@@ -36,3 +36,24 @@ struct Finish {
     });
   }
 };
+
+inline void bias_activation_backward(Tensor& grad_x, Tensor& grad_bias, const Tensor& grad,
+                                     const Tensor& x, Activation act) {
+  const Index channels = grad.size(-1);
+  const Index rows = grad.count() / channels;
+  if (act == Activation::none)
+    return fold<Elementwise::add>(grad_bias,
+                                  grad.as_strided({1, rows, channels}, {0, channels, 1}));
+  const auto* grads = grad.data<float>();
+  const auto* inputs = x.data<float>();
+  auto* results = grad_x.mutable_data<float>();
+  Tensor none;
+  sum_two_over_rows(grad_bias, none, rows, channels, [=](Index row, float* sum, float* /*none*/) {
+    for_each_vector(channels, [=](Index c, int count) {
+      const Index at = row * channels + c;
+      const Vec g = activate_backward(act, load(grads + at, count), load(inputs + at, count));
+      store(results + at, g, count);
+      add_to(sum + c, g, count);
+    });
+  });
+}

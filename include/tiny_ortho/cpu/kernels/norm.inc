@@ -74,7 +74,8 @@ inline void layer_norm_backward(Tensor& grad_x, Tensor& grad_weight, Tensor& gra
 
 // One pass, by variance = mean(d²) - mean(d)² with d = x - guess. That subtraction loses digits
 // unless the guess is near the mean, so it is the mean of a few rows from all over the batch.
-inline void channel_moments(Tensor& mean, Tensor& variance, const Tensor& x) {
+inline void channel_moments(Tensor& mean, Tensor& variance, const Tensor& x,
+                            RunningMoments running) {
   const Index channels = x.size(-1);
   const Index rows = x.count() / channels;
   const auto* inputs = x.data<float>();
@@ -100,6 +101,16 @@ inline void channel_moments(Tensor& mean, Tensor& variance, const Tensor& x) {
     store(means + c, load(guess + c, count) + shift, count);
     store(variances + c, max(0.0F, spread), count);
   });
+
+  const auto follow = [&](Tensor& average, const float* latest, double correction) {
+    float* values = mutable_floats_of(average);
+    for (Index c = 0; values != nullptr && c < channels; ++c) {
+      values[c] += static_cast<float>(running.momentum * (latest[c] * correction - values[c]));
+    }
+  };
+  follow(running.mean, means, 1);
+  follow(running.variance, variances, static_cast<double>(rows) / static_cast<double>(rows - 1));
+  if (running.batches.defined()) ++*running.batches.mutable_data<Index>();
 }
 
 // Batch norm as x * scale + shift.

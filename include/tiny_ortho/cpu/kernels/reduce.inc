@@ -74,7 +74,7 @@ void sum_two_over_rows(Tensor& first, Tensor& second, Index rows, Index width, A
     }
   });
   fold<Elementwise::add>(first, firsts);
-  fold<Elementwise::add>(second, seconds);
+  if (second.defined()) fold<Elementwise::add>(second, seconds);
 }
 
 inline void add_to(float* sum, Vec value, int count) {

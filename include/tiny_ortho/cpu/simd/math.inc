@@ -1,4 +1,4 @@
-// The functions of a Vec that the formulas use. The polynomials are minimax fits.
+// The functions of a Vec that the formulas use. The polynomial is a minimax fit.
 
 // e^x = 2^n e^r, where n = round(x / ln 2) leaves |r| <= ln 2 / 2. It is good to 3e-7 (relative),
 // and gives 0 in place of a denormal.
@@ -14,17 +14,8 @@
   return if_less(x, -87.3F, 0.0F, times_power_of_two(series, n));
 }
 
-// The normal distribution's tail beyond |x| is e^(-x²/2) times a polynomial in 1 / (1 + c|x|).
-[[gnu::always_inline]] inline Vec normal_cdf(Vec x) {
-  const Vec t = 1.0F / fma(abs(x), 0.275F, 1.0F);
-  Vec series = fma(-0.11485834F, t, 0.45199877F);
-  series = fma(series, t, -0.3309935F);
-  series = fma(series, t, 0.33393237F);
-  series = fma(series, t, 0.042111434F);
-  series = fma(series, t, 0.11780926F);
-  const Vec tail = series * t * exp(-0.5F * x * x);
-  return if_less(x, 0.0F, tail, 1.0F - tail);
-}
+inline Vec fast_exp(Vec x) { return exp(x); }
+inline Vec fast_reciprocal(Vec x) { return 1.0F / x; }
 
 // No model spends time in the rest, so they take the C library's exact answer, a lane at a time.
 [[gnu::noinline]] inline Vec each_lane(float (*function)(float), Vec x) {
