@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "commands.hpp"
+#include "tiny_ortho/data/classes.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/models/registry.hpp"
 #include "tiny_ortho/train/record.hpp"
@@ -50,6 +51,7 @@ struct AddFlag {
                   const char* meaning) const {
     command->add_option("--" + name, field, meaning)
         ->delimiter(',')
+        ->transform(data::trimmed)
         ->allow_extra_args(false)
         ->type_name("A,B,C");
   }

@@ -137,6 +137,13 @@ TEST_CASE("config.toml reruns a run, whatever its names hold, and flags win over
                        "lr was 0.0123, and is now 0.5");
 }
 
+TEST_CASE("spaces after the commas in --classes do not count") {
+  const Shell shell;
+  const Reply trained = shell(quick_training("data --classes 'E, D, C ,B, A' --out run"));
+  REQUIRE_MESSAGE(trained.status == 0, trained.err);
+  CHECK(has(read_file(shell / "run/config.toml"), R"(classes = ["E", "D", "C", "B", "A"])"));
+}
+
 TEST_CASE("misuse gets one line and status 2") {
   const Shell shell;
   write_file(shell / "typo.toml", "epoch = 3\n");
@@ -149,8 +156,8 @@ TEST_CASE("misuse gets one line and status 2") {
   shell.expect_refusal("train data --out run", 2, "--model");
   shell.expect_refusal("train data --model resnet19 --out run", 2, "resnet18");
   shell.expect_refusal("train --model resnet18 --weights none --out run", 2, "data");
-  for (const std::string bad : {"epochs 0", "batch 0", "lr -1", "lr nan", "optimizer lion",
-                                "size 3y4", "fit squash", "precision int8"}) {
+  for (const std::string bad : {"epochs 0", "batch 0", "lr -1", "lr nan", "weight-decay inf",
+                                "optimizer lion", "size 3y4", "fit squash", "precision int8"}) {
     shell.expect_refusal("train data --model resnet18 --weights none --out run --" + bad, 2,
                          split(bad, ' ')[0]);
   }

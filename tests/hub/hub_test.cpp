@@ -146,12 +146,20 @@ TEST_CASE_FIXTURE(OneModel, "an id cannot lead out of the cache, and a path is n
     CHECK_THROWS_WITH_AS(hub::download(text), Contains("is not a model id"), Error);
     CHECK(hub::locate(text) == text);
   }
-  const auto home = std::filesystem::current_path();
-  std::filesystem::create_directory(scratch / "runs");
-  std::filesystem::current_path(scratch.path());
-  CHECK(hub::locate("runs/misspelt") == "runs/misspelt");
-  std::filesystem::current_path(home);
   CHECK(server.requests() == 0);
+}
+
+TEST_CASE_FIXTURE(OneModel, "only a whole path that exists wins over an id") {
+  const auto home = std::filesystem::current_path();
+  std::filesystem::create_directories(scratch / "owner/mine");
+  std::filesystem::current_path(scratch.path());
+  CHECK(hub::locate("owner/mine") == "owner/mine");
+  CHECK(server.requests() == 0);
+  CHECK(hub::locate(id) == scratch / "hub" / id);
+  CHECK_THROWS_WITH_AS(hub::locate("owner/misspelt"),
+                       Contains("owner/misspelt is neither a path nor a downloadable hub id"),
+                       Error);
+  std::filesystem::current_path(home);
 }
 
 TEST_CASE("the cache follows the environment") {

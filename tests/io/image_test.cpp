@@ -160,3 +160,18 @@ TEST_CASE("a picture has the same 8 bits at whatever depth it is stored") {
   CHECK(to_8_bits(grey_image(2, {0, 100 * 257}, 16)) == grey_image(2, {0, 100}));
   CHECK(to_8_bits(grey_image(2, {257, 9 * 257}, 16)) == grey_image(2, {1, 9}));
 }
+
+TEST_CASE("a hot pixel or a small marker turns white, and does not darken the rest") {
+  for (const int marked : {1, 4}) {
+    Levels stored(1000, 200 * 16);
+    Levels expected(1000, 200);
+    std::fill_n(stored.begin(), marked, 65535);
+    std::fill_n(expected.begin(), marked, 255);
+    CHECK(to_8_bits(grey_image(100, stored, 16)) == grey_image(100, expected));
+  }
+
+  INFO("a small object on black is the picture, and no marker");
+  Levels stored(1000, 0);
+  stored[0] = 100 * 256;
+  CHECK(to_8_bits(grey_image(100, stored, 16)).samples()[0] == 100);
+}

@@ -2,6 +2,9 @@
 
 #include <doctest/doctest.h>
 
+#include <limits>
+#include <type_traits>
+
 #include "tiny_ortho/models/resnet.hpp"
 #include "tiny_ortho/train/settings.hpp"
 
@@ -29,6 +32,30 @@ TEST_CASE("a size is one number, or a width and a height") {
     CAPTURE(text);
     CHECK_THROWS_AS(train::parse_size(text), Error);
   }
+}
+
+TEST_CASE("no setting may be infinite or NaN") {
+  train::Settings settings = train::default_settings(models::resnet18);
+  settings.data = "radiographs";
+  for_each_setting(
+      settings, [&]<class Value>(const std::string& name, Value& value, const char* /*meaning*/) {
+        if constexpr (std::is_floating_point_v<Value>) {
+          CAPTURE(name);
+          using Limits = std::numeric_limits<Value>;
+          const Value good = value;
+          for (const Value bad : {Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
+            value = bad;
+            CHECK_THROWS_AS(settings.check(), Error);
+          }
+          value = good;
+        }
+      });
+  CHECK_NOTHROW(settings.check());
+}
+
+TEST_CASE("the default patience can end a run of the default length") {
+  const train::FitOptions options = train::default_settings(models::resnet18).training;
+  CHECK(1 + options.patience < options.epochs);
 }
 
 TEST_CASE("another optimiser does not inherit AdamW's rate and decay") {

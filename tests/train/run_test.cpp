@@ -81,6 +81,54 @@ TEST_CASE("resuming with other settings or images is refused, and loses nothing"
   CHECK(hashes_in(space.out) == before);
 }
 
+TEST_CASE("a live run keeps every other out of its folder") {
+  Workspace space;
+  Index refusals = 0;
+  const auto intrude = [&](const auto& /*progress*/) {
+    for (const bool resume : {false, true}) {
+      CHECK_THROWS_WITH(run(space.settings, space.out, {.resume = resume}),
+                        doctest::Contains("still going"));
+      ++refusals;
+    }
+  };
+  CHECK(run(space.settings, space.out, {.on_step = intrude, .on_epoch = intrude}));
+  CHECK(refusals > 0);
+}
+
+TEST_CASE("of two runs that start together, the slower leaves the other's folder alone") {
+  Workspace space;
+  std::map<std::string, std::size_t> faster;
+  const auto overtake = [&](const data::Dataset& /*dataset*/) {
+    run(space.settings, space.out);
+    faster = hashes_in(space.out);
+  };
+  train::Settings slower = space.settings;
+  slower.training.seed = 1;
+  CHECK_THROWS_WITH(run(slower, space.out, {.on_dataset = overtake}),
+                    doctest::Contains("holds an earlier run"));
+  CHECK(hashes_in(space.out) == faster);
+}
+
+TEST_CASE("a folder is free after a failure before the first model, and with only hidden entries") {
+  for (const bool resume : {false, true}) {
+    Workspace space;
+    write_file(space.out / ".DS_Store", "");
+    const auto fail = [](const train::Progress& /*at*/) { throw Error("out of memory"); };
+    CHECK_THROWS_WITH(run(space.settings, space.out, {.on_step = fail}), "out of memory");
+    space.settings.training.epochs = 1;
+    CHECK(run(space.settings, space.out, {.resume = resume}));
+    CHECK(read_file(space.out / "config.toml").find("epochs = 1\n") != std::string::npos);
+  }
+}
+
+TEST_CASE("runs may gather in a folder among the classes") {
+  Workspace space;
+  space.out = space / "data/runs/first";
+  space.run_one_epoch();
+  CHECK(run(space.settings, space.out, {.resume = true}));
+  CHECK(run(space.settings, space / "data/runs/second"));
+}
+
 TEST_CASE("the saved model repeats the run's predictions, however images are fitted") {
   Workspace space;
   space.settings.training.epochs = 1;
@@ -136,6 +184,8 @@ TEST_CASE("bad input leaves no folder behind, and a folder in use is left alone"
   CHECK_THROWS_WITH(run(space.settings, space / "notes/mine.txt"),
                     doctest::Contains("Not a directory"));
   CHECK(hashes_in(space / "notes").size() == 1);
+  write_file(space / "site/config.toml", "title = 'mine'");
+  CHECK_THROWS_WITH(run(space.settings, space / "site"), doctest::Contains("is not empty"));
 
   write_file(space / "data/A/cut.png", "");
   CHECK_THROWS_WITH(run(space.settings, space.out), doctest::Contains("cut.png"));

@@ -117,6 +117,12 @@ inline std::string listed(const std::vector<std::string>& names) {
 
 }  // namespace detail
 
+/// Without the spaces at its ends, which in "B, A" are no part of a name.
+inline std::string trimmed(std::string name) {
+  name.erase(name.find_last_not_of(" \t") + 1);
+  return name.erase(0, name.find_first_not_of(" \t"));
+}
+
 /// Sorts as a person would: "2" before "10", whatever the letter case.
 inline void sort_naturally(std::vector<std::string>& names) {
   std::vector<std::pair<std::string, std::string>> keyed;
@@ -139,9 +145,13 @@ inline Classes order_classes(std::vector<std::string> names) {
 }
 
 /// Puts `names` in the `given` order, which must name each of them once.
-inline Classes order_classes(std::vector<std::string> names,
-                             const std::vector<std::string>& given) {
+inline Classes order_classes(std::vector<std::string> names, std::vector<std::string> given) {
   sort_naturally(names);
+  // A folder's name may end in a space that nobody can see.
+  for (std::string& name : given) {
+    const auto alike = std::ranges::find(names, trimmed(name), trimmed);
+    if (alike != names.end() && std::ranges::count(names, name) == 0) name = *alike;
+  }
   require(std::is_permutation(names.begin(), names.end(), given.begin(), given.end()),
           "classes: the order given is ", detail::listed(given), ", but the data has ",
           detail::listed(names));

@@ -14,9 +14,9 @@ namespace tiny_ortho::data {
 /// entries, other files and the folders of training runs are passed over.
 TINY_ORTHO_API std::vector<std::string> find_images(const std::filesystem::path& folder);
 
-/// Lists ROOT/CLASS/... or ROOT/SPLIT/CLASS/..., opening no image. Without split folders every
-/// sample is in Split::train, for `complete_splits` to divide. `order`, if given, names every
-/// class.
+/// Lists ROOT/CLASS/... or ROOT/SPLIT/CLASS/..., opening no image. Without a train folder, the
+/// classes in ROOT are in Split::train, for `complete_splits` to divide. `order`, if given, names
+/// every class.
 TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
                                           const std::vector<std::string>& order = {});
 

@@ -10,6 +10,8 @@
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/data/folders.hpp"
+#include "tiny_ortho/data/run_mark.hpp"
+#include "tiny_ortho/data/split_folders.hpp"
 #include "tiny_ortho/io/image.hpp"
 
 namespace tiny_ortho::data {
@@ -22,19 +24,13 @@ inline bool is_hidden(const std::string& name) {
   return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
 }
 
-inline bool is_training_run(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::exists(folder / "config.toml", ignored);
-}
-
 struct Listing {
   std::vector<std::string> folders;
   std::vector<std::string> images;
 };
 
-inline Listing list_folder(const fs::path& folder) {
+inline Listing list_folder(const fs::path& folder, std::error_code& failure) {
   Listing listing;
-  std::error_code failure;
   for (fs::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
     const std::string name = entry->path().filename().string();
     if (is_hidden(name)) continue;
@@ -45,9 +41,15 @@ inline Listing list_folder(const fs::path& folder) {
       listing.images.push_back(name);
     }
   }
-  require(!failure, "cannot read the folder ", folder.string(), ": ", failure.message());
   sort_naturally(listing.folders);
   sort_naturally(listing.images);
+  return listing;
+}
+
+inline Listing list_folder(const fs::path& folder) {
+  std::error_code failure;
+  Listing listing = list_folder(folder, failure);
+  require(!failure, "cannot read the folder ", folder.string(), ": ", failure.message());
   return listing;
 }
 
@@ -68,23 +70,46 @@ inline std::vector<std::string> images_under(const fs::path& root, const fs::pat
   return images;
 }
 
-inline std::optional<Split> split_named(const std::string& folder) {
-  const std::string name = lower_case(folder);
-  if (name == "train" || name == "training") return Split::train;
-  if (name == "val" || name == "valid" || name == "validate" || name == "validation") {
-    return Split::validation;
+// Such as `runs`, after training with runs/first as the output.
+inline bool holds_only_runs(const fs::path& root, const fs::path& folder) {
+  std::error_code failure;
+  for (fs::recursive_directory_iterator entry(root / folder, failure), end; entry != end;
+       entry.increment(failure)) {
+    if (entry->is_directory(failure) && is_training_run(entry->path())) {
+      return images_under(root, folder).empty();
+    }
   }
-  if (name == "test" || name == "testing") return Split::test;
-  return std::nullopt;
+  return false;
 }
 
-// A class may be called "test" too. It then holds images, and has neighbours with other names.
-inline bool has_split_folders(const fs::path& root, const std::vector<std::string>& folders) {
-  const auto is_split = [](const std::string& name) { return split_named(name).has_value(); };
-  const auto holds_classes = [&](const std::string& name) {
-    return is_split(name) && !list_folder(root / name).folders.empty();
-  };
-  return std::ranges::all_of(folders, is_split) || std::ranges::any_of(folders, holds_classes);
+// The folders in `parent` that may be classes or splits.
+inline std::vector<std::string> folders_in(const fs::path& parent,
+                                           std::vector<std::string>& notes) {
+  Listing listing = list_folder(parent);
+  if (!listing.images.empty()) {
+    notes.push_back(join_text("left out ", listing.images.size(), " image(s) in ", parent.string(),
+                              " that are in no class folder"));
+  }
+  std::erase_if(listing.folders,
+                [&](const std::string& name) { return holds_only_runs(parent, name); });
+  return listing.folders;
+}
+
+inline Layout read_layout(const fs::path& root, const std::vector<std::string>& names,
+                          const std::vector<std::string>& order) {
+  if (std::ranges::is_permutation(names, order)) return {{}, names};
+  std::vector<TopFolder> top;
+  for (const std::string& name : names) {
+    std::error_code unreadable;  // an error later, unless the folder is left out
+    const Listing inside = list_folder(root / name, unreadable);
+    require(!unreadable || !split_named(name), "cannot read the folder ", (root / name).string(),
+            ": ", unreadable.message());
+    top.push_back({name, inside.folders, !inside.images.empty()});
+  }
+  if (const std::optional<Layout> layout = layout_of(top)) return *layout;
+  throw Error("cannot tell whether the folders in ", root.string(), " (", listed(names),
+              ") are splits or classes: arrange splits as train/CLASS, val/CLASS and test/CLASS, "
+              "or list classes with --classes");
 }
 
 struct ClassFolder {
@@ -93,28 +118,25 @@ struct ClassFolder {
 };
 
 inline std::vector<ClassFolder> find_class_folders(const fs::path& root,
+                                                   const std::vector<std::string>& order,
                                                    std::vector<std::string>& notes) {
-  const auto folders_in = [&](const fs::path& parent) {
-    const Listing listing = list_folder(parent);
-    if (!listing.images.empty()) {
-      notes.push_back(join_text("left out ", listing.images.size(), " image(s) in ",
-                                parent.string(), " that are in no class folder"));
-    }
-    return listing.folders;
-  };
-
+  const std::vector<std::string> top = folders_in(root, notes);
+  const Layout layout = read_layout(root, top, order);
   std::vector<ClassFolder> found;
-  const std::vector<std::string> top = folders_in(root);
-  const bool has_splits = has_split_folders(root, top);
   for (const std::string& name : top) {
-    if (!has_splits) {
-      found.push_back({name, Split::train});
-    } else if (const std::optional<Split> split = split_named(name)) {
-      for (const std::string& label : folders_in(root / name)) {
-        found.push_back({fs::path(name) / label, *split});
+    const std::string path = (root / name).string();
+    if (layout.splits.contains(name)) {
+      const Split split = layout.splits.at(name);
+      if (!split_spelt(lower_case(name))) {
+        notes.push_back(join_text("took ", path, " as the ", split, " split"));
       }
+      for (const std::string& label : folders_in(path, notes)) {
+        found.push_back({fs::path(name) / label, split});
+      }
+    } else if (std::ranges::count(layout.classes, name) > 0) {
+      found.push_back({name, Split::train});
     } else {
-      notes.push_back("left out " + (root / name).string() + ", which is not train, val or test");
+      notes.push_back("left out " + path + ", which is not a train, val or test folder of classes");
     }
   }
   return found;
@@ -129,9 +151,10 @@ TINY_ORTHO_API std::vector<std::string> find_images(const std::filesystem::path&
 TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
                                           const std::vector<std::string>& order) {
   Dataset dataset;
-  const std::vector<detail::ClassFolder> folders = detail::find_class_folders(root, dataset.notes);
-  require(!folders.empty(), root.string(),
-          " has no class folders: expected CLASS/IMAGE or train/CLASS/IMAGE in it");
+  const auto folders = detail::find_class_folders(root, order, dataset.notes);
+  const auto training = std::ranges::find(folders, Split::train, &detail::ClassFolder::split);
+  require(training != folders.end(), root.string(),
+          " has no class folders to train on: expected CLASS/IMAGE or train/CLASS/IMAGE in it");
 
   std::set<std::string> unique_names;
   for (const auto& folder : folders) unique_names.insert(folder.path.filename().string());
@@ -152,9 +175,11 @@ TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
   dataset.read = [root, files](Index sample) { return read_image(root / files.at(sample)); };
 
   const std::vector<Index> counts = dataset.class_counts(Split::train);
+  const bool has_train_folder = training->path.has_parent_path();
+  const std::filesystem::path place = has_train_folder ? root / training->path.parent_path() : root;
   for (std::size_t label = 0; label < names.size(); ++label) {
     require(counts[label] > 0, "class '", names[label], "' has no training image in ",
-            root.string());
+            place.string());
   }
   return dataset;
 }

@@ -196,15 +196,16 @@ inline std::filesystem::path download(const std::string& id, const Options& opti
   return folder;
 }
 
-/// Downloads `source` if it is a model id, and otherwise returns it. It is taken for a path if its
-/// first part exists here, so that a misspelt runs/name is not sent to the hub.
+/// Downloads `source` if it has the form of a model id and is no existing path, and otherwise
+/// returns it.
 inline std::filesystem::path locate(const std::string& source, const Progress& progress = nullptr) {
   std::error_code unreadable;
-  if (!is_model_id(source) ||
-      std::filesystem::exists(source.substr(0, source.find('/')), unreadable)) {
-    return source;
+  if (!is_model_id(source) || std::filesystem::exists(source, unreadable)) return source;
+  try {
+    return download(source, {.progress = progress});
+  } catch (const Error& error) {
+    throw Error(source, " is neither a path nor a downloadable hub id: ", error.what());
   }
-  return download(source, {.progress = progress});
 }
 
 }  // namespace tiny_ortho::hub

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -79,18 +80,34 @@ class Image {
   std::variant<std::vector<std::uint8_t>, std::vector<std::uint16_t>> samples_;
 };
 
+namespace detail {
+
+// The least even depth, from 8 up, that holds 99.5% of the samples that are not black. The rest may
+// be hot pixels or a burnt-in marker.
+inline int depth_in_use(std::span<const std::uint16_t> samples) {
+  std::array<Index, 17> with_width{};
+  for (const std::uint16_t sample : samples) ++with_width[std::bit_width(sample)];
+  Index spare = (std::ssize(samples) - with_width[0]) / 200;
+  for (int depth = 16; depth > 8; depth -= 2) {
+    spare -= with_width[depth] + with_width[depth - 1];
+    if (spare < 0) return depth;
+  }
+  return 8;
+}
+
+}  // namespace detail
+
 /// Keeps each sample's top 8 bits. Radiographs often store a sensor's 10, 12 or 14 bits in 16, and
-/// would come out nearly black, so the top is that of the least such depth that holds every sample.
+/// would come out nearly black, so the top is that of the depth in use. Samples above it are white.
 inline Image to_8_bits(const Image& image) {
   if (image.bits() == 8) return image;
   const auto samples = image.samples<std::uint16_t>();
   // An 8-bit picture saved in 16 bits has each byte twice, and is known by that however dark it is.
   const bool widened = std::ranges::all_of(samples, [](int sample) { return sample % 257 == 0; });
-  const Index depth = widened ? 16 : round_up(std::bit_width(std::ranges::max(samples)), 2);
-  const Index dropped = std::max<Index>(depth - 8, 0);
+  const int dropped = (widened ? 16 : detail::depth_in_use(samples)) - 8;
   Image result(image.width(), image.height(), image.channels());
   std::ranges::transform(samples, result.samples().begin(), [dropped](std::uint16_t sample) {
-    return static_cast<std::uint8_t>(sample >> dropped);
+    return static_cast<std::uint8_t>(std::min(sample >> dropped, 255));
   });
   return result;
 }

@@ -74,7 +74,7 @@ inline void check_running(const RunningMoments& running, const Tensor& x) {
 
 // The twin of the channel_moments kernel.
 inline Norm measure_moments(const Tensor& rows, RunningMoments running) {
-  const Norm norm{.mean = mean(rows, 0), .variance = variance(rows, 0)};
+  Norm norm{.mean = mean(rows, 0), .variance = variance(rows, 0)};
   const Tensor unbiased = norm.variance * rows.size(0) / (rows.size(0) - 1);
   if (running.mean.defined()) running.mean += (norm.mean - running.mean) * running.momentum;
   if (running.variance.defined())

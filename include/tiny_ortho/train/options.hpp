@@ -21,7 +21,7 @@ struct FitOptions {
   double momentum = 0.9;
   double smoothing = 0.1;
   double clip = 0;
-  Index patience = 10;
+  Index patience = 6;
   Criterion keep = Criterion::loss;
   std::uint64_t seed = 0;
 
@@ -33,11 +33,13 @@ struct FitOptions {
     require(optimizer == "sgd" || optimizer == "adam" || optimizer == "adamw",
             "optimizer: expected sgd, adam or adamw, got '", optimizer, "'");
     require(lr > 0 && std::isfinite(lr), "lr: expected a positive number, got ", lr);
-    require(weight_decay >= 0, "weight-decay: expected 0 or more, got ", weight_decay);
+    require(weight_decay >= 0 && std::isfinite(weight_decay),
+            "weight-decay: expected a finite number, 0 or more, got ", weight_decay);
     require(warmup >= 0 && warmup < 1, "warmup: expected 0 to below 1, got ", warmup);
     require(momentum >= 0 && momentum < 1, "momentum: expected 0 to below 1, got ", momentum);
     require(smoothing >= 0 && smoothing < 1, "smoothing: expected 0 to below 1, got ", smoothing);
-    require(clip >= 0, "clip: expected 0 or more, got ", clip);
+    require(clip >= 0 && std::isfinite(clip), "clip: expected a finite number, 0 or more, got ",
+            clip);
     require(patience >= 0, "patience: expected 0 or more, got ", patience);
   }
 };

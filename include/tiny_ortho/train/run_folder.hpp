@@ -2,11 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/system.hpp"
+#include "tiny_ortho/data/run_mark.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/train/record.hpp"
 
@@ -14,11 +17,12 @@ namespace tiny_ortho::train {
 
 class RunFolder {
  public:
-  /// Changes nothing on disk. Throws unless `path` is absent or empty, or, with `resume`, holds a
-  /// run whose config.toml agrees with `config`.
+  /// Changes nothing on disk. Throws unless `path` is free, or, with `resume`, holds a stopped run
+  /// whose config.toml agrees with `config`. While this object lives, other runs are kept out.
   RunFolder(std::filesystem::path path, std::string config, bool resume)
       : path_(std::move(path)), config_text_(std::move(config)), resume_(resume) {
-    check();
+    require(!path_.empty(), "the run's folder has no name");
+    lock_and_check();
   }
 
   const std::filesystem::path& path() const { return path_; }
@@ -33,9 +37,12 @@ class RunFolder {
   bool is_finished() const { return exists(metrics()); }
 
   /// Makes the folder this run's. It checks again, since preparing a run takes a while.
-  void claim() const {
-    check();
-    if (!exists(config())) write_file(config(), config_text_);
+  void claim() {
+    std::error_code failure;
+    std::filesystem::create_directories(path_, failure);
+    require(!failure, "cannot use ", path_.string(), " as a run's folder: ", failure.message());
+    lock_and_check();
+    if (is_free()) write_file(config(), config_text_);
   }
 
   /// Removes the checkpoint, and any file that a killed run was part-way through writing.
@@ -51,21 +58,25 @@ class RunFolder {
     return file.filename().string().starts_with(".partial-");
   }
 
+  // A run that failed before its first model left only its settings, and nothing to protect.
   bool is_free() const {
     std::error_code failure;
     bool empty = true;
     for (const auto& entry : std::filesystem::directory_iterator(path_, failure)) {
-      empty = empty && is_draft(entry);
+      const bool is_hidden = entry.path().filename().string().starts_with('.');
+      empty = empty && (is_hidden || (entry == config() && data::is_training_run(path_)));
     }
     require(!failure || failure == std::errc::no_such_file_or_directory, "cannot use ",
             path_.string(), " as a run's folder: ", failure.message());
     return empty;
   }
 
-  void check() const {
-    require(!path_.empty(), "the run's folder has no name");
+  void lock_and_check() {
+    require(!lock_.emplace(path_.string()).refused(), path_.string(),
+            " is in use by a run that is still going; choose a new folder, or stop that run");
     if (is_free()) return;
-    require(exists(config()), path_.string(), " is not empty; choose a new folder for the run");
+    require(data::is_training_run(path_), path_.string(),
+            " is not empty; choose a new folder for the run");
     require(resume_, path_.string(), " holds an earlier run; choose a new folder, or resume it");
     const std::string change = first_change(read_file(config()), config_text_);
     require(change.empty(), "cannot resume ", path_.string(), ": ", change);
@@ -74,6 +85,7 @@ class RunFolder {
   std::filesystem::path path_;
   std::string config_text_;
   bool resume_;
+  std::optional<os::FolderLock> lock_;
 };
 
 }  // namespace tiny_ortho::train

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tiny_ortho/data/folders.hpp"
+#include "tiny_ortho/data/run_mark.hpp"
 #include "tiny_ortho/data/split.hpp"
 #include "tiny_ortho/models/classifier.hpp"
 #include "tiny_ortho/train/record.hpp"
@@ -25,8 +26,8 @@ inline std::string config_toml(Settings settings) {
   };
   settings.data = absolute_if_path(settings.data);
   if (settings.weights != "none") settings.weights = absolute_if_path(settings.weights);
-  return "# To repeat this run: tiny-ortho train --config config.toml --out NEW_FOLDER\n" +
-         record_settings(settings);
+  return join_text(data::run_mark, " --config config.toml --out NEW_FOLDER\n",
+                   record_settings(settings));
 }
 
 inline data::Dataset split_dataset(const Settings& settings) {
@@ -122,7 +123,7 @@ TINY_ORTHO_API std::optional<Results> run(const Settings& settings,
                                           const RunOptions& options) {
   settings.check();
   require_device(options.device);
-  const RunFolder files(folder, detail::config_toml(settings), options.resume);
+  RunFolder files(folder, detail::config_toml(settings), options.resume);
   if (files.is_finished()) {
     files.tidy();
     return std::nullopt;
@@ -136,6 +137,7 @@ TINY_ORTHO_API std::optional<Results> run(const Settings& settings,
   if (options.on_dataset) options.on_dataset(dataset);
 
   files.claim();
+  if (files.is_finished()) return std::nullopt;  // by a twin, while this run read its images
   History history = detail::fit_in_folder(classifier, images, settings, files, options);
   Results results = detail::measure_splits(dataset, std::move(history),
                                            detail::predict_all(images, files, options));
