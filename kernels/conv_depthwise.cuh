@@ -33,7 +33,8 @@ __global__ void conv_depthwise(Direction direction, T* out, const T* images, con
 #pragma unroll
     for (int i = 0; i < pixels_each; ++i) {
       windows[i] = a.row(run * pixels_each + i);
-      results.locate(i, c, c.row(run * pixels_each + i) + Place{unsigned(channel), 0, 0});
+      results.locate(i, c,
+                     c.row(run * pixels_each + i) + Place{static_cast<unsigned>(channel), 0, 0});
     }
     for (int k = 0; k < taps; ++k) {
       const unsigned tap = (Direction::b_depth == Depth::across ? b.column(k) : b.row(k)).offset;

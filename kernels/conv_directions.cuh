@@ -17,7 +17,7 @@ struct Product {
   int depth;
 };
 
-/// Those of a direction's largest product, and how many products it has.
+/// Those of a direction's products, and how many it has. Where depths differ, this is their mean.
 struct Sizes {
   int rows, columns, depth, groups, phases;
 };
@@ -112,8 +112,9 @@ struct InputGradient {
   Phases down{g.down}, across{g.across};
 
   Sizes sizes() const {
-    return {g.batch * down.positions * across.positions, g.channels,
-            down.most_taps * across.most_taps * g.filters, g.groups, down.count * across.count};
+    const int phases = down.count * across.count;
+    const auto depth = static_cast<int>(ceil_div(g.down.taps * g.across.taps * g.filters, phases));
+    return {g.batch * down.positions * across.positions, g.channels, depth, g.groups, phases};
   }
 
   __device__ __forceinline__ Product<Windows, SpacedTaps, Windows> product(int group,

@@ -47,7 +47,8 @@ struct Plan {
     for (const Index blocks_each : {0, 1, 2, 3, 4, 6}) {
       other.parts = std::clamp<Index>(blocks_each * processors / other.tiles(sizes), 1, steps);
       const Index waves = ceil_div(other.tiles(sizes) * other.parts, processors);
-      other.cycles = (waves + lone_block_penalty) *
+      const bool ends_alone = waves % Engine::resident_blocks == 1;
+      other.cycles = (waves + (ends_alone ? lone_block_penalty : 0)) *
                      (ceil_div(steps, other.parts) * step_cycles + block_cycles);
       if (other.parts > 1) {
         other.cycles += launch_cycles + other.parts * outputs / (partials_per_cycle * processors);

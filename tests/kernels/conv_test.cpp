@@ -190,7 +190,7 @@ TEST_CASE("cuda conv: drawn geometries") {
   }
 }
 
-TEST_CASE("cuda conv: sizes beyond 32-bit indexing are refused") {
+TEST_CASE("cuda conv: a stride beyond 32-bit indexing is refused") {
   const DeviceScope on_gpu(Device::cuda);
   const Tensor x = zeros({1, 1, 1, 8});
   CHECK_THROWS_WITH_AS(conv2d(x, zeros({8, 1, 1, 8}), {}, {.stride = Index{1} << 32}),
