@@ -1,8 +1,12 @@
-add_executable(tiny-ortho-bench main.cpp cases.cpp ceiling.cpp)
-target_link_libraries(tiny-ortho-bench PRIVATE tiny_ortho::compiled benchmark::benchmark CLI11::CLI11)
+# tests/gpu/ links the same objects with the emulator.
+add_library(bench_objects OBJECT main.cpp cases.cpp standard_cases.cpp ceiling.cpp)
+target_link_libraries(bench_objects PUBLIC tiny_ortho::compiled benchmark::benchmark CLI11::CLI11)
+add_executable(tiny-ortho-bench)
+target_link_libraries(tiny-ortho-bench PRIVATE bench_objects $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)
 if(TINY_ORTHO_BUILD_TESTS)
   add_test(NAME bench-cases COMMAND tiny-ortho-bench --benchmark_min_time=0 --threads 2
     ceiling/fp32 matmul/bf16/9x8x7 conv/fwdbwd/fp32/1x9x4x5x3x2 attention/fwdbwd/fp32/1x2x9x8
+    window_attention/fwdbwd/bf16/2x3x2x9x8 copy/bf16/99
     gelu/fwd/fp32/99 layer_norm/fwdbwd/fp32/9x8 batch_norm/fwd/bf16/9x8
     train/resnet18/fp32/2x32 infer/vit_tiny_patch16_224/bf16/1x32)
   add_test(NAME bench-misuse COMMAND tiny-ortho-bench attention/fwd/fp32/1x2)

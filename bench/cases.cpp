@@ -1,9 +1,11 @@
 #include "cases.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <memory>
 #include <sstream>
 
+#include "tiny_ortho/ops/replay.hpp"
 #include "tiny_ortho/tiny_ortho.hpp"
 
 namespace bench {
@@ -28,18 +30,55 @@ double forward_flops(const std::function<void()>& forward) {
   return 2 * static_cast<double>(counter.multiply_adds);
 }
 
+// A GPU's cache holds a whole small case, which a model's layers never find there. So a GPU goes
+// round copies of the case that together are several times as large.
+int passes_for(const Inputs& inputs) {
+  if (default_device() != Device::cuda) return 1;
+  Index bytes = 0;
+  for (const Tensor& x : inputs) bytes += x.count() * size_of(x.dtype());
+  return static_cast<int>(std::clamp<Index>(ceil_div(Index{256} << 20, bytes), 2, 128));
+}
+
+Inputs random_inputs(const std::vector<Shape>& shapes, DType dtype) {
+  Inputs inputs;
+  for (const Shape& shape : shapes) inputs.push_back(uniform(shape, -1, 1, dtype));
+  return inputs;
+}
+
 // `with_backward` is what the forward and backward passes count as, in forward passes.
 Work op_work(const Request& request, const std::vector<Shape>& shapes, const TensorFunction& op,
              double with_backward = 3) {
-  Inputs inputs;
-  for (const Shape& shape : shapes) inputs.push_back(uniform(shape, -1, 1, request.precision));
-  const auto forward = [=] { op(inputs); };
-  if (request.variant != "fwdbwd") return {forward, forward_flops(forward)};
+  const bool goes_back = request.variant == "fwdbwd";
+  const Inputs sample = random_inputs(shapes, request.precision);
+  const Shape output = op(sample).shape();
+  std::vector<std::function<Inputs()>> passes(passes_for(sample));
+  for (auto& pass : passes) {
+    Inputs inputs = random_inputs(shapes, request.precision);
+    if (goes_back) {
+      const Tensor seed = uniform(output, -1, 1, request.precision);
+      for (Tensor& input : inputs) input.set_requires_grad();
+      pass = [=] { return grad(op(inputs), inputs, {.seed = seed}); };
+    } else {
+      pass = [=] { return Inputs{op(inputs)}; };
+    }
+  }
+  const auto run = [=] {
+    std::vector<Inputs> results;  // held, so that each pass writes to memory of its own too
+    results.reserve(passes.size());
+    for (const auto& pass : passes) results.push_back(pass());
+  };
+  return {.run = run,
+          .flops = (goes_back ? with_backward : 1) * forward_flops([&] { op(sample); }),
+          .passes = static_cast<int>(passes.size())};
+}
 
-  const Tensor seed = uniform(op(inputs).shape(), -1, 1, request.precision);
-  for (Tensor& input : inputs) input.set_requires_grad();
-  return {[=] { grad(op(inputs), inputs, {.seed = seed}); },
-          with_backward * forward_flops(forward)};
+// Forward reads x and writes y. Backward reads x and a gradient, and writes another.
+Work streaming_work(const Request& request, Tensor (*function)(const Tensor&)) {
+  const Index count = request.sizes[0];
+  Work work = op_work(request, {{count}}, [=](const Inputs& in) { return function(in[0]); });
+  const Index arrays = request.variant == "fwdbwd" ? 5 : 2;
+  work.bytes = static_cast<double>(arrays * count * size_of(request.precision));
+  return work;
 }
 
 Work attention_work(const Request& request) {
@@ -47,6 +86,16 @@ Work attention_work(const Request& request) {
   return op_work(
       request, {{n[0], n[2], 3, n[1], n[3]}},
       [](const Inputs& in) { return packed_attention(in[0]); }, 3.5);
+}
+
+// Swin's: a learned bias for each head, and a mask for each window of an image.
+Work window_attention_work(const Request& request) {
+  const auto& n = request.sizes;
+  const Tensor mask = less(uniform({n[1], 1, n[3], n[3]}), 0.25) * -100;
+  return op_work(
+      request, {{n[0] * n[1], n[3], 3, n[2], n[4]}, {n[2], n[3], n[3]}},
+      [=](const Inputs& in) { return packed_attention(in[0], {.bias = in[1], .mask = mask}); },
+      3.5);
 }
 
 Work matmul_work(const Request& request) {
@@ -60,10 +109,6 @@ Work conv_work(const Request& request) {
   const ConvOptions options{.stride = n[5], .padding = n[4] / 2};
   return op_work(request, {{n[0], n[1], n[1], n[2]}, {n[3], n[4], n[4], n[2]}},
                  [=](const Inputs& in) { return conv2d(in[0], in[1], {}, options); });
-}
-
-Work gelu_work(const Request& request) {
-  return op_work(request, {{request.sizes[0]}}, [](const Inputs& in) { return gelu(in[0]); });
 }
 
 Work layer_norm_work(const Request& request) {
@@ -103,6 +148,16 @@ Work model_work(const Request& request, bool trains) {
   return {step, 3 * forward_flops(logits)};
 }
 
+// On a GPU, the second run records a CUDA graph, which later runs replay.
+Work replayed(Work work) {
+  const auto step = std::make_shared<Replayable>([run = work.run](const Inputs& /*none*/) {
+    run();
+    return Inputs{};
+  });
+  work.run = [=] { (*step)({}); };
+  return work;
+}
+
 struct Kind {
   const char* form;
   Work (*make)(const Request&);
@@ -110,11 +165,15 @@ struct Kind {
 
 constexpr Kind kinds[] = {
     {"attention/{fwd,fwdbwd}/PRECISION/BATCHxHEADSxTOKENSxDIM", attention_work},
+    {"window_attention/{fwd,fwdbwd}/PRECISION/BATCHxWINDOWSxHEADSxTOKENSxDIM",
+     window_attention_work},
     {"train/NAME/PRECISION/BATCHxSIZE", [](const Request& r) { return model_work(r, true); }},
     {"infer/NAME/PRECISION/BATCHxSIZE", [](const Request& r) { return model_work(r, false); }},
     {"matmul/PRECISION/ROWSxDEPTHxCOLUMNS", matmul_work},
     {"conv/{fwd,fwdbwd}/PRECISION/BATCHxSIZExCHANNELSxFILTERSxWINDOWxSTRIDE", conv_work},
-    {"gelu/{fwd,fwdbwd}/PRECISION/ELEMENTS", gelu_work},
+    {"gelu/{fwd,fwdbwd}/PRECISION/ELEMENTS",
+     [](const Request& r) { return streaming_work(r, gelu); }},
+    {"copy/PRECISION/ELEMENTS", [](const Request& r) { return streaming_work(r, clone); }},
     {"layer_norm/{fwd,fwdbwd}/PRECISION/ROWSxCHANNELS", layer_norm_work},
     {"batch_norm/{fwd,fwdbwd}/PRECISION/ROWSxCHANNELS", batch_norm_work},
     {"ceiling/fp32", [](const Request&) { return ceiling(); }},
@@ -158,7 +217,7 @@ Setup parse_case(const std::string& name) {
     for (std::size_t i = 1; fits && i < form.size(); ++i)
       fits = read_field(form[i], fields[i], request);
     require(fits, "expected ", kind.form, ", got '", name, "'");
-    return [=] { return kind.make(request); };
+    return [=] { return replayed(kind.make(request)); };
   }
   throw Error("there is no case like '", name, "'; --help lists them");
 }
@@ -167,28 +226,6 @@ std::string case_forms() {
   std::string forms;
   for (const Kind& kind : kinds) forms += join_text("  ", kind.form, "\n");
   return forms;
-}
-
-std::vector<std::string> standard_cases() {
-  return {"ceiling/fp32",
-          "matmul/fp32/3152x768x3072",
-          "matmul/fp32/2048x2048x2048",
-          "attention/fwd/fp32/16x12x197x64",
-          "attention/fwdbwd/fp32/16x12x197x64",
-          "attention/fwd/fp32/256x4x49x32",
-          "attention/fwdbwd/fp32/256x4x49x32",
-          "attention/fwd/fp32/4x12x1024x64",
-          "attention/fwdbwd/fp32/4x12x1024x64",
-          "conv/fwdbwd/fp32/8x32x128x128x3x1",
-          "gelu/fwdbwd/fp32/9682944",
-          "layer_norm/fwdbwd/fp32/3152x768",
-          "batch_norm/fwdbwd/fp32/32768x64",
-          "train/resnet18/fp32/8x256",
-          "train/resnet101/fp32/4x224",
-          "train/vit_base_patch16_224/fp32/16x224",
-          "infer/resnet18/fp32/1x224",
-          "infer/resnet50/fp32/1x224",
-          "infer/vit_base_patch16_224/fp32/1x224"};
 }
 
 }  // namespace bench

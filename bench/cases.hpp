@@ -5,11 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "tiny_ortho/core/scopes.hpp"
+
 namespace bench {
 
 struct Work {
   std::function<void()> run;
-  double flops = 0;  ///< of one run, or 0 where memory sets the pace
+  double flops = 0;  ///< of one pass, or 0 where memory sets the pace
+  double bytes = 0;  ///< the least that one pass reads and writes, where that is the measure
+  int passes = 1;    ///< in one `run`, each on buffers of its own
 };
 
 /// Makes the work's tensors. That waits until its turn, so that only one case holds memory.
@@ -21,7 +25,7 @@ Setup parse_case(const std::string& name);
 /// The form of each kind of case, one to a line.
 std::string case_forms();
 
-std::vector<std::string> standard_cases();
+std::vector<std::string> standard_cases(tiny_ortho::Device device);
 
 /// Multiply-adds from registers alone, on every thread: the most that this processor can do.
 Work ceiling();

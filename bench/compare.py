@@ -1,7 +1,7 @@
 """Times tiny-ortho-bench beside PyTorch, and prints a Markdown table.
 
 A machine's speed drifts, so each round times the ceiling, tiny_ortho and PyTorch back to back. The
-table gives the medians of the ratios within rounds.
+table gives the medians of the ratios within rounds. With --device cuda, see compare_gpu.py.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 
+import compare_gpu
 import peer_pytorch
 import torch
 
@@ -65,6 +66,22 @@ def table_row(case: str, rounds: list[Round]) -> str:
     return "| " + " | ".join(cells) + " |"
 
 
+def print_table(bench: list[str], cases: list[str], round_count: int) -> None:
+    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads, {round_count} rounds\n")
+    print("| Case | Ours, ms | PyTorch, ms | Speed-up (range) | Our share | PyTorch's share |")
+    print("|---|--:|--:|--:|--:|--:|")
+    ceilings = []
+    for case in cases:
+        peer_runs = [make_run() for make_run in peer_pytorch.ways_for(case).values()]
+        for run in peer_runs * 2:  # twice, since the first step of an optimiser makes its state
+            run()
+        rounds = [time_round(bench, case, peer_runs) for _ in range(round_count)]
+        ceilings += [r.ceiling / 1e9 for r in rounds]
+        print(table_row(case, rounds), flush=True)
+    if ceilings:
+        print(f"\nShares are of the fp32 ceiling: {min(ceilings):.0f}-{max(ceilings):.0f} GFLOP/s.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="./run bench",
@@ -73,32 +90,28 @@ def main() -> None:
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help="with none, the standard set")
     parser.add_argument("--program", default="build/bin/tiny-ortho-bench")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument(
+        "--compiled", action="store_true", help="on CUDA: only the models, against torch.compile"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     arguments = parser.parse_args()
+    if arguments.compiled and arguments.device != "cuda":
+        parser.error("--compiled needs --device cuda")
     torch.set_num_threads(arguments.threads)
-    bench = [arguments.program, "--threads", str(arguments.threads)]
+    bench = [arguments.program, "--device", arguments.device, "--threads", str(arguments.threads)]
     listing = subprocess.run(
         [*bench, "--list", *arguments.cases], stdout=subprocess.PIPE, text=True, check=False
     )
     if listing.returncode != 0:
         raise SystemExit(listing.returncode)
 
-    print(f"PyTorch {torch.__version__}, {arguments.threads} threads, {arguments.rounds} rounds\n")
-    print("| Case | Ours, ms | PyTorch, ms | Speed-up (range) | Our share | PyTorch's share |")
-    print("|---|--:|--:|--:|--:|--:|")
-    ceilings = []
-    for case in listing.stdout.split():
-        if case == CEILING:
-            continue
-        peer_runs = peer_pytorch.runs_for(case)
-        for run in peer_runs * 2:  # twice, since the first step of an optimiser makes its state
-            run()
-        rounds = [time_round(bench, case, peer_runs) for _ in range(arguments.rounds)]
-        ceilings += [r.ceiling / 1e9 for r in rounds]
-        print(table_row(case, rounds), flush=True)
-    if ceilings:
-        print(f"\nShares are of the fp32 ceiling: {min(ceilings):.0f}-{max(ceilings):.0f} GFLOP/s.")
+    cases = [case for case in listing.stdout.split() if case != CEILING]
+    if arguments.device == "cuda":
+        compare_gpu.print_table(bench, cases, arguments.rounds, arguments.compiled)
+    else:
+        print_table(bench, cases, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cases.hpp"
+#include "tiny_ortho/core/backend.hpp"
 #include "tiny_ortho/cpu/dispatch.hpp"
 #include "tiny_ortho/cpu/thread_pool.hpp"
 
@@ -16,40 +17,60 @@ namespace {
 using namespace tiny_ortho;
 
 // Google Benchmark calls a case several times, so the latest one's work is kept, warmed up.
-const bench::Work& work_for(const std::string& name, const bench::Setup& setup) {
-  static std::string current;
-  static bench::Work work;
-  if (current != name) {
-    work = {};
-    work = setup();
-    work.run();
-    current = name;
+class LatestWork {
+ public:
+  const bench::Work& get(const std::string& name, const bench::Setup& setup) {
+    if (name_ == name) return work_;
+    work_ = {};
+    work_ = setup();
+    // The first run makes an optimiser's state, and the second grows the pool round it. On a GPU,
+    // the second records a graph, and the third uploads it.
+    const int warm_ups = default_device() == Device::cuda ? 3 : 2;
+    for (int i = 0; i < warm_ups; ++i) work_.run();
+    synchronize(default_device());
+    name_ = name;
+    return work_;
   }
-  return work;
+
+ private:
+  std::string name_;
+  bench::Work work_;
+};
+
+void time_work(benchmark::State& state, const bench::Work& work) {
+  while (state.KeepRunningBatch(work.passes)) {
+    work.run();
+    // Only the last run waits, so that a GPU is never idle between two.
+    if (state.iterations() >= state.max_iterations) synchronize(default_device());
+  }
+  constexpr auto per_second = benchmark::Counter::kIsIterationInvariantRate;
+  if (work.flops > 0) state.counters["flops"] = {work.flops, per_second};
+  if (work.bytes > 0) state.counters["bytes"] = {work.bytes, per_second};
+  if (work.passes > 1) state.counters["buffers"] = work.passes;
 }
 
-void add_case(const std::string& name) {
-  const auto time = [name, setup = bench::parse_case(name)](benchmark::State& state) {
-    const bench::Work& work = work_for(name, setup);
-    while (state.KeepRunning()) work.run();
-    if (work.flops > 0) {
-      state.counters["flops"] = {work.flops, benchmark::Counter::kIsIterationInvariantRate};
-    }
+void add_case(const std::string& name, Device device, LatestWork& latest) {
+  const auto time = [name, setup = bench::parse_case(name), &latest](benchmark::State& state) {
+    time_work(state, latest.get(name, setup));
   };
-  benchmark::RegisterBenchmark(name.c_str(), time)->UseRealTime()->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(name.c_str(), time)
+      ->UseRealTime()
+      ->Unit(device == Device::cuda ? benchmark::kMicrosecond : benchmark::kMillisecond);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   std::vector<std::string> cases;
-  std::string device = "cpu";
+  std::string device_name = "cpu";
+  Device device = Device::cpu;
   int threads = thread_count();
   bool lists = false;
+  LatestWork latest;
 
   CLI::App app("Times tiny_ortho's kernels and models.", "tiny-ortho-bench");
   app.add_option("CASE", cases, "With none, the standard set");
-  app.add_option("--device", device, "Where to run")->check(CLI::IsMember({"cpu", "cuda"}));
+  app.add_option("--device", device_name, "Where to run")->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--threads", threads, "By default, every usable core");
   app.add_flag("--list", lists, "Print the cases' names, and stop");
   app.footer("Cases, where PRECISION is fp32 or bf16:\n" + bench::case_forms() +
@@ -61,8 +82,9 @@ int main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     set_thread_count(threads);
-    if (cases.empty()) cases = bench::standard_cases();
-    for (const std::string& name : cases) add_case(name);
+    if (device_name == "cuda") device = Device::cuda;
+    if (cases.empty()) cases = bench::standard_cases(device);
+    for (const std::string& name : cases) add_case(name, device, latest);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   } catch (const Error& error) {
@@ -75,8 +97,9 @@ int main(int argc, char** argv) {
   }
 
   try {
-    const DeviceScope scope(device == "cuda" ? Device::cuda : Device::cpu);
-    require_device(default_device());
+    const DeviceScope scope(device);
+    require_device(device);
+    if (device == Device::cuda) benchmark::AddCustomContext("gpu", gpu->describe());
     benchmark::AddCustomContext("instruction_set", to_string(cpu::instruction_set()));
     benchmark::AddCustomContext("threads", std::to_string(threads));
     benchmark::RunSpecifiedBenchmarks();

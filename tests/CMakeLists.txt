@@ -28,9 +28,7 @@ endif()
 
 add_subdirectory(cuda_host)
 add_subdirectory(kernels)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt)
-  add_subdirectory(gpu)
-endif()
+add_subdirectory(gpu)
 
 # With headers alone: a program must link beside two source files that include every header.
 set(include_root ${PROJECT_SOURCE_DIR}/include)

@@ -2,16 +2,26 @@
 //   parity-probe model NAME IN OUT      logits, gradients and buffers after one pass
 //   parity-probe op NAME IN OUT         a case of the op table, and its gradients
 //   parity-probe optimizer NAME IN OUT  a small network's weights after each of 20 steps
+//   parity-probe unit NAME IN OUT       conv or attention at any size, and its gradients
+// It runs on the device that TINY_ORTHO_DEVICE names. Images in bf16 ask for that precision.
 #include <iostream>
 
 #include "ops/op_cases.hpp"
+#include "tiny_ortho/core/system.hpp"
 #include "tiny_ortho/io/safetensors.hpp"
 
 using namespace tiny_ortho;
 
 namespace {
 
-Tensor take(StateDict& tensors, const std::string& name) { return tensors.extract(name).mapped(); }
+Tensor take(StateDict& tensors, const std::string& name) {
+  return tensors.contains(name) ? tensors.extract(name).mapped() : Tensor();
+}
+
+StateDict moved_to(Device device, StateDict tensors) {
+  for (auto& [name, tensor] : tensors) tensor = to(tensor.detach(), device);
+  return tensors;
+}
 
 void add_under(const std::string& prefix, const StateDict& tensors, StateDict& results) {
   for (const auto& [name, tensor] : tensors) results[prefix + name] = clone(tensor);
@@ -23,7 +33,8 @@ StateDict run_model(const std::string& name, StateDict given) {
   const Tensor class_weights = take(given, "class_weights");
   const auto model = models::create(
       name, {.classes = class_weights.count(), .width = images.size(2), .height = images.size(1)});
-  model->to(images.dtype());
+  model->to(accumulator_of(images.dtype()));
+  const PrecisionScope scope(std::min(images.dtype(), DType::fp32));
   model->load_state_dict(given);
   StateDict results{{"logits", model->forward(images)}};
   cross_entropy(results["logits"], labels, {class_weights, 0.1}).backward();
@@ -44,6 +55,26 @@ StateDict run_op(const std::string& name, const StateDict& given) {
   StateDict results{{"output", found->function(inputs)}};
   sum(sin(results["output"])).backward();
   for (std::size_t i = 0; i < inputs.size(); ++i) results[join_text(i)] = inputs[i].grad();
+  return results;
+}
+
+Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& settings) {
+  const std::vector<Index> n = settings.to_vector<Index>();
+  return conv2d(x, weight, {}, {.stride = n.at(0), .padding = n.at(1), .groups = n.at(2)});
+}
+
+StateDict run_unit(const std::string& name, StateDict given) {
+  const Tensor seed = take(given, "seed");
+  const Tensor settings = take(given, "settings");
+  const Tensor mask = take(given, "mask");
+  for (auto& [key, x] : given) x = clone(x).set_requires_grad();
+  StateDict inputs = given;
+  const Tensor output = name == "conv"
+                            ? convolve(take(inputs, "x"), take(inputs, "weight"), settings)
+                            : packed_attention(take(inputs, "qkv"), {take(inputs, "bias"), mask});
+  backward(output, {.seed = seed});
+  StateDict results{{"output", output}};
+  for (const auto& [key, x] : given) results[key] = x.grad();
   return results;
 }
 
@@ -82,11 +113,16 @@ StateDict run_optimizer(const std::string& name, StateDict given) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv, argv + argc);
-  const StateDict given = read_safetensors(words.at(3)).tensors;
-  const std::string& name = words.at(2);
-  write_safetensors(words.at(4), words[1] == "model" ? run_model(name, given)
-                                 : words[1] == "op"  ? run_op(name, given)
-                                                     : run_optimizer(name, given));
+  const Device device = os::environment("TINY_ORTHO_DEVICE") == "cuda" ? Device::cuda : Device::cpu;
+  const StateDict given = moved_to(device, read_safetensors(words.at(3)).tensors);
+  const StateDict results = [&] {
+    const DeviceScope scope(device);
+    const std::string& name = words[2];
+    if (words[1] == "model") return run_model(name, given);
+    if (words[1] == "op") return run_op(name, given);
+    return words[1] == "unit" ? run_unit(name, given) : run_optimizer(name, given);
+  }();
+  write_safetensors(words.at(4), moved_to(Device::cpu, results));
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -1,30 +1,12 @@
 """Ops, models, gradients and optimisers against PyTorch and timm."""
 
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
 import timm
 import torch
-from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional as F
-
-
-@pytest.fixture
-def probe(tmp_path):
-    torch.manual_seed(0)
-
-    def run(command, name, tensors):
-        given, results = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
-        save_file({key: x.detach().contiguous() for key, x in tensors.items()}, given)
-        program = Path(os.environ["TINY_ORTHO_BIN"]) / "parity-probe"
-        subprocess.run([program, command, name, given, results], check=True)
-        given.unlink()
-        return load_file(results)
-
-    return run
 
 
 def assert_close(actual, expected, tolerance, what):
@@ -78,6 +60,8 @@ def create_model(name, size):
     ],
 )
 def test_logits_and_every_gradient(probe, name, size, dtype):
+    if dtype == torch.float64 and os.environ.get("TINY_ORTHO_DEVICE") == "cuda":
+        pytest.skip("models run in fp64 on the CPU only; test_device.py has these")
     model = create_model(name, size).to(dtype)
     images = torch.randn(3, 3, *size, dtype=dtype)
     labels, weights = torch.tensor([4, 0, 2]), torch.rand(5, dtype=dtype) + 0.5
