@@ -26,6 +26,8 @@ void copy(Tensor& out, const Tensor& x) {
   });
 }
 
+const void* some_kernel() { return reinterpret_cast<const void*>(advance_kernel); }
+
 Tensor converted(const Tensor& x, DType dtype) {
   Tensor out = new_tensor(x.shape(), dtype);
   copy(out, x);

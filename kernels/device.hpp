@@ -7,7 +7,7 @@ namespace tiny_ortho::cuda {
 
 struct DeviceFacts {
   std::string name;
-  int capability;  ///< 90 for sm_90
+  int capability;  ///< 90 for sm_90: the card's, or the build's if that is lower
   int multiprocessors;
   int shared_bytes;  ///< the most that one block may have
 

@@ -18,8 +18,9 @@ template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) {
   constexpr int granted_without_asking = 48 * 1024;
   if (grid.shared_bytes > granted_without_asking) {
+    // The limit is the kernel's and not this launch's, and a recorded launch may need more.
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               grid.shared_bytes),
+                               std::max(grid.shared_bytes, device_facts().shared_bytes)),
           "asking for shared memory");
   }
   start_kernel(kernel, grid.blocks, dim3(grid.threads), grid.shared_bytes, stream(), arguments...);

@@ -176,8 +176,12 @@ void matmul(Tensor& out, Tensor& pre_activation, const Tensor& a, const Tensor& 
     copy(out, wide);
     return apply_epilogue(out, pre_activation, out, epilogue);
   }
+  // It may have no fused kernel for a vector or for ragged rows, such as a head's logits.
+  const bool adds = epilogue.bias.defined() || epilogue.residual.defined();
+  const bool is_odd =
+      std::min(a.size(1), a.size(2)) == 1 || b.size(2) * size_of(out.dtype()) % 16 != 0;
   // Its own activations will not do: its GELU is the tanh form, and its ReLU turns NaN into 0.
-  if (epilogue.act != Activation::none || epilogue.scale.defined() ||
+  if (epilogue.act != Activation::none || epilogue.scale.defined() || (adds && is_odd) ||
       !all_aligned({epilogue.bias, epilogue.residual})) {
     multiply(out, a, b, {}, {});
     return apply_epilogue(out, pre_activation, out, epilogue);

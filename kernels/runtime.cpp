@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <exception>
 #include <new>
 #include <type_traits>
@@ -22,11 +23,11 @@ std::byte* allocate_chunk(std::size_t bytes) {
   return static_cast<std::byte*>(memory);
 }
 
-std::shared_ptr<MemoryPool> new_pool() {
+std::shared_ptr<MemoryPool> new_pool(bool may_shrink) {
   const auto release = [](std::byte* chunk) { cudaFree(chunk); };
   constexpr Index cublas_alignment = 256;
   return std::make_shared<MemoryPool>(
-      MemorySource{allocate_chunk, release, cublas_alignment, "GPU memory"});
+      MemorySource{allocate_chunk, release, cublas_alignment, "GPU memory", may_shrink});
 }
 
 DeviceFacts find_device() {
@@ -38,14 +39,20 @@ DeviceFacts find_device() {
   check(status, "starting");
   cudaDeviceProp device{};
   check(cudaGetDeviceProperties(&device, 0), "starting");
-  return {device.name, device.major * 10 + device.minor, device.multiProcessorCount,
+  const int capability = device.major * 10 + device.minor;
+  cudaFuncAttributes built{};
+  require(cudaFuncGetAttributes(&built, some_kernel()) == cudaSuccess,
+          "device cuda: this build cannot run on the ", device.name, " (sm_", capability,
+          "); build with -DCMAKE_CUDA_ARCHITECTURES=native");
+  // Code built for an older card lacks the newer instructions, wherever it runs.
+  return {device.name, std::min(capability, built.ptxVersion), device.multiProcessorCount,
           static_cast<int>(device.sharedMemPerBlockOptin)};
 }
 
 // Where kernels go, and where their memory comes from.
 struct Queue {
   cudaStream_t stream = new_stream();
-  std::shared_ptr<MemoryPool> pool = new_pool();
+  std::shared_ptr<MemoryPool> pool = new_pool(true);
 };
 
 struct Runtime {
@@ -107,8 +114,11 @@ std::function<void()> record(const std::function<void()>& work) {
   require(!is_recording(), "Replayable: one step cannot contain another");
   runtime().queue.pool->trim();  // the eager run's memory, which the graph is about to need again
   thread_local cudaStream_t capturing = new_stream();
-  // A graph keeps its addresses, so its memory must never go to anyone else between replays.
-  Queue own{capturing, new_pool()};
+  // A graph keeps its addresses, so its memory must never be freed, or go to an eager tensor. One
+  // thread's graphs take turns, so they can share theirs.
+  thread_local std::weak_ptr<MemoryPool> shared;
+  Queue own{capturing, shared.lock()};
+  if (!own.pool) shared = own.pool = new_pool(false);
   const detail::Scoped<Queue*> scope(recording, &own);
 
   check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeRelaxed), "recording");

@@ -20,6 +20,9 @@ void check(cudaError_t status, const char* what);
 /// next user cannot start before its last one ends.
 cudaStream_t stream();
 
+/// Any one kernel, to ask what they were all compiled for.
+const void* some_kernel();
+
 cudaStream_t new_stream();
 /// Host memory that the GPU can reach directly. It lasts until the program ends.
 void* new_pinned(std::size_t bytes);

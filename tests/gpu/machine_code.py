@@ -34,7 +34,8 @@ class Kernel:
 
 
 def output_of(*command: str) -> str:
-    return subprocess.check_output(command, text=True)
+    # cuobjdump warns of each named kernel that one of the archive's objects lacks.
+    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
 
 
 def short_names(symbols: list[str]) -> list[str]:

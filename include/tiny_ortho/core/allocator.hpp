@@ -36,6 +36,7 @@ struct MemorySource {
   void (*release)(std::byte* chunk) = os::free_pages;
   Index alignment = 64;
   const char* name = "memory";
+  bool may_shrink = true;  ///< whether to hand free chunks back when memory runs short
 };
 
 /// Cuts blocks out of large chunks, best fit first, and merges free neighbours again.
@@ -145,7 +146,7 @@ class MemoryPool {
       return entry;
     } catch (const std::bad_alloc&) {
       if (preferred > 0) {  // try again with nothing to spare
-        release_free_chunks();
+        if (source_.may_shrink) release_free_chunks();
         return grow(at_least, 0);
       }
       throw Error("out of ", source_.name, ": asked for ", ceil_div(at_least, 1000000), " MB with ",

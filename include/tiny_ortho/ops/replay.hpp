@@ -18,6 +18,7 @@ namespace tiny_ortho {
 /// A replay repeats the kernels and not the C++. So the step must not read values back, and all
 /// that varies must be in its inputs or in tensors that are changed in place, as parameters and the
 /// learning rate are. Make a new Replayable after any other change, such as `eval()` or `freeze()`.
+/// Of the tensors that the step makes, gradients included, only those that it returns outlast it.
 class Replayable {
  public:
   using Step = std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)>;

@@ -53,8 +53,10 @@ class Optimizer {
     std::vector<ParameterUpdate> loaded;
     for (const ParameterUpdate& entry : entries_) {
       const bool started = state.contains(join_text(loaded.size(), ".steps"));
-      loaded.push_back({entry.parameter, {}, {}, {}, {}, entry.weight_decay});
-      if (started) start(loaded.back());
+      // Tensors that exist are overwritten, since a recorded step keeps their addresses.
+      loaded.push_back(
+          started ? entry : ParameterUpdate{entry.parameter, {}, {}, {}, {}, entry.weight_decay});
+      if (started && !entry.steps.defined()) start(loaded.back());
     }
     copy_state(state_of(loaded), state, "optimizer");
     entries_ = std::move(loaded);

@@ -157,18 +157,25 @@ class Trainer {
     Tally tally;
     Progress progress{
         .epoch = epoch.number, .epochs = options_.epochs, .steps = training_.batch_count()};
-    for (const data::Batch& batch : training_) {
-      const Tensor labels = to(batch.labels, device_);
-      epoch.lr = schedule_.lr();
-      const Tensor logits = update_({to(batch.images, device_), labels})[0];
-      schedule_.step();
-
+    Tensor logits;
+    Tensor labels;
+    const auto finish_step = [&] {
       tally.add(logits, labels);
       progress.loss = tally.score().loss;
       ++progress.step;
       stop_unless_finite(progress.loss, "training", epoch);
       if (hooks.on_step) hooks.on_step(progress);
+    };
+    for (const data::Batch& batch : training_) {
+      // Reading a step's results waits for it, so the next batch is sent on its way first.
+      const std::vector next{to(batch.images, device_), to(batch.labels, device_)};
+      if (logits.defined()) finish_step();
+      epoch.lr = schedule_.lr();
+      logits = update_(next)[0];
+      labels = next[1];
+      schedule_.step();
     }
+    finish_step();
     epoch.training = tally.score();
   }
 

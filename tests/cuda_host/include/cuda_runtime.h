@@ -83,6 +83,15 @@ struct cudaDeviceProp {
   std::size_t sharedMemPerBlockOptin;
 };
 
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
+
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  attributes->ptxVersion = 90;
+  return cudaSuccess;
+}
+
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetLastError();
 cudaError_t cudaGetDeviceCount(int* count);
