@@ -126,9 +126,11 @@ Work batch_norm_work(const Request& request) {
 Work model_work(const Request& request, bool trains) {
   const Index batch = request.sizes[0];
   const Index size = request.sizes[1];
-  const auto model = models::create(request.variant, {.width = size, .height = size});
+  const models::Architecture& architecture = models::find(request.variant);
+  const models::Options options{.width = size, .height = size};
+  const auto model = architecture.create(options);
   model->train(trains);
-  const Tensor images = uniform({batch, size, size, 3}, -2, 2);
+  const Tensor images = uniform(architecture.input_shape(batch, options), -2, 2);
   const auto logits = [=, precision = request.precision] {
     const PrecisionScope scope(precision);
     return model->forward(images);
@@ -137,7 +139,8 @@ Work model_work(const Request& request, bool trains) {
     model->freeze();
     return {logits, forward_flops(logits)};
   }
-  const Tensor labels = to(uniform({batch}, 0, 999), DType::int64);
+  const Tensor labels =
+      to(uniform({batch}, 0, static_cast<double>(architecture.classes - 1)), DType::int64);
   const auto optimizer = std::make_shared<optim::Sgd>(
       model->parameters(), optim::SgdOptions{.lr = 1e-4, .momentum = 0.9});
   const auto step = [=] {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import timm
+import peer_models
 import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -129,17 +129,16 @@ def _norm(case: _Case) -> Ways:
 
 def _model_run(case: _Case, compiled: bool) -> Run:
     batch, size = case.sizes
-    options = {"img_size": size} if "vit" in case.variant else {}
-    # timm has no enhanced ViT, so the peer is spared its stem.
-    model = timm.create_model(case.variant.removeprefix("enhanced_"), **options)
+    model = peer_models.create(case.variant, (size, size))
     model = model.to(case.device, memory_format=torch.channels_last).train(case.kind == "train")
     if compiled:
         model.compile(dynamic=False)
-    images = 2 * case.images(batch, 3, size, size)
+    is_table = case.variant == "mlp"
+    images = 2 * (case.random(batch, size) if is_table else case.images(batch, 3, size, size))
     if case.kind == "infer":
         return case.run(model.to(case.dtype), images)
 
-    images, labels = images.float(), torch.randint(1000, (batch,), device=case.device)
+    images, labels = images.float(), torch.zeros(batch, dtype=torch.long, device=case.device)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, fused=True)
 
     def step() -> None:

@@ -71,6 +71,8 @@ struct Finish {
       results.update([&](float sum, int i, int c) { return sum + added[i][c]; });
     }
     if (act == Activation::relu) results.update([](float sum, int, int) { return relu(sum); });
+    if (act == Activation::relu6) results.update([](float sum, int, int) { return relu6(sum); });
+    if (act == Activation::silu) results.update([](float sum, int, int) { return silu(sum); });
     if (act == Activation::gelu) results.update([](float sum, int, int) { return gelu(sum); });
   }
 };

@@ -104,6 +104,7 @@ __device__ __forceinline__ float fast_exp(float x) {
   return fast_exp2(x * std::numbers::log2e_v<float>);
 }
 __device__ __forceinline__ double fast_exp(double x) { return exp(x); }
+__device__ __forceinline__ double fast_reciprocal(double x) { return 1 / x; }
 __device__ __forceinline__ float fast_reciprocal(float x) { return __fdividef(1, x); }
 __device__ __forceinline__ double normal_cdf(double x) {
   return std::erfc(-x / std::numbers::sqrt2) / 2;

@@ -27,6 +27,12 @@ struct PredictRequest {
 struct ModelsRequest {
   std::string name;
   bool json = false;
+  // Each 0 stands for the architecture's own value.
+  tiny_ortho::train::Size size;
+  tiny_ortho::Index classes = 0;
+  tiny_ortho::Index batch = 0;
+  tiny_ortho::Index head_hidden = 0;
+  tiny_ortho::models::Trainable trainable = tiny_ortho::models::Trainable::all;
 };
 
 void train(const TrainRequest& request, Device device);

@@ -64,14 +64,17 @@ struct AddFlag {
   void operator()(const std::string& name, train::Criterion& field, const char* meaning) const {
     parsed(name, field, meaning, train::parse_criterion);
   }
+  void operator()(const std::string& name, models::Trainable& field, const char* meaning) const {
+    parsed(name, field, meaning, models::parse_trainable);
+  }
   void operator()(const std::string& name, DType& field, const char* meaning) const {
     parsed(name, field, meaning, parse_precision);
   }
 
   template <class Field>
-  void parsed(const std::string& name, Field& field, const char* meaning,
-              Field (*parse)(const std::string&)) const {
-    command->add_option_function<std::string>(
+  CLI::Option* parsed(const std::string& name, Field& field, const char* meaning,
+                      Field (*parse)(const std::string&)) const {
+    return command->add_option_function<std::string>(
         "--" + name, [&field, parse](const std::string& text) { field = parse(text); }, meaning);
   }
 };
@@ -149,10 +152,25 @@ class CommandLine {
 
   void add_models() {
     CLI::App* command = app_.add_subcommand("models", "List the architectures, or describe one");
-    command->add_option("name", models_.name, "The architecture whose defaults to show");
+    CLI::Option* name = command->add_option(
+        "name", models_.name, "The architecture whose layers, defaults and memory to show");
+    const auto add_count = [&](const char* flag, Index& field, Index least, const char* meaning) {
+      command->add_option(flag, field, meaning)
+          ->check(CLI::Range(least, Index{65536}))
+          ->needs(name);
+    };
+    AddFlag{command}
+        .parsed("size", models_.size, "The input: N, or WIDTHxHEIGHT", train::parse_size)
+        ->needs(name);
+    AddFlag{command}
+        .parsed("trainable", models_.trainable, "all, head or head+norms", models::parse_trainable)
+        ->needs(name);
+    add_count("--class-count", models_.classes, 1, "How many classes the head has");
+    add_count("--head-hidden", models_.head_hidden, 0, "The units of a second dense layer in it");
+    add_count("--batch", models_.batch, 1, "The images in one training step");
     command->add_flag("--json", models_.json, "One JSON object for each architecture");
     add_common_flags(command);
-    command->footer("Example:\n  tiny-ortho models resnet18");
+    command->footer("Example:\n  tiny-ortho models resnet18 --size 320 --batch 8");
   }
 
   void add_info() {
@@ -181,9 +199,9 @@ class CommandLine {
     }
     require(!train_.settings.model.empty(), "--model is required; `tiny-ortho models` lists them");
     const bool has_optimizer = train_command_->count("--optimizer") > 0;
-    train_.settings =
-        train::default_settings(models::find(train_.settings.model),
-                                has_optimizer ? train_.settings.training.optimizer : "");
+    train_.settings = train::default_settings(
+        models::find(train_.settings.model),
+        has_optimizer ? train_.settings.training.optimizer : "", train_.settings.trainable);
     for (CLI::Option* flag : train_command_->get_options()) {
       if (!flag->empty()) flag->run_callback();
     }

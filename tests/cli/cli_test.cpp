@@ -9,7 +9,9 @@
 
 #include "phantom_folders.hpp"
 #include "scratch_folder.hpp"
+#include "tiny_ortho/cpu/backend.hpp"
 #include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/io/safetensors.hpp"
 
 using namespace tiny_ortho;
 using nlohmann::json;
@@ -73,9 +75,32 @@ TEST_CASE("every command has an example, and takes the common flags") {
   CHECK(has(shell("info --threads 3 --device cpu --precision bf16").out, "threads          3\n"));
 }
 
-TEST_CASE("models counts parameters") {
+TEST_CASE("a frozen backbone stays as it was, under a head of two layers") {
+  const Shell shell;
+  const std::string train = "train data --model mobilenetv2_050 --size 32 --epochs 1 ";
+  REQUIRE(shell(train + "--weights none --out first").status == 0);
+  const Reply tuned =
+      shell(train + "--weights first --trainable head --head-hidden 9 --out second");
+  REQUIRE_MESSAGE(tuned.status == 0, tuned.err);
+  const StateDict before = read_safetensors(shell / "first/model.safetensors").tensors;
+  const StateDict after = read_safetensors(shell / "second/model.safetensors").tensors;
+  CHECK(after.at("classifier.weight").shape() == Shape{5, 9});
+  for (const auto& [name, tensor] : before) {
+    if (!name.starts_with("classifier.")) CHECK(tensor.to_vector() == after.at(name).to_vector());
+  }
+  CHECK(shell("predict second data/A").status == 0);
+  shell.expect_refusal(train + "--weights none --trainable head --out third", 2, "pretrained");
+  shell.expect_refusal("train data --model mlp --out third", 1, "not images");
+}
+
+TEST_CASE("models gives parameters, work, layers and memory") {
   const Shell shell;
   CHECK(json::parse(shell("models resnet18 --json").out)["parameters"] == 11689512);
+  const json small = json::parse(shell("models resnet18 --json --size 64x32 --batch 2").out);
+  CHECK(small["layers"][0]["output"] == json{16, 32, 64});
+  CHECK(small["training_bytes"] > 5 * 4 * 11689512);
+  CHECK(has(shell("models vgg16").out, "15,470,264,320"));
+  shell.expect_refusal("models swin_tiny_patch4_window7_224 --size 100", 1, "96 and 128");
   CHECK(has(shell("models").out, "enhanced_vit_base_patch16_224"));
 }
 

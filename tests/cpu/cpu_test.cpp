@@ -68,7 +68,7 @@ TEST_CASE("a product's plan gives every thread work, and no task an empty part")
 TEST_CASE("an image's logits depend on neither its batch nor the threads") {
   const CpuSettingsGuard guard;
   const NoGrad no_grad;
-  for (const char* name : {"resnet18", "vit_tiny_patch16_224"}) {
+  for (const char* name : {"resnet18", "vit_tiny_patch16_224", "efficientnet_b0", "convit_tiny"}) {
     const auto model = models::create(name, {.classes = 5, .width = 96, .height = 80});
     model->eval();
     const Tensor images = randn({9, 80, 96, 3});

@@ -24,7 +24,7 @@ std::shared_ptr<nn::Module> tiny_model(bool is_vit, Device device, double dropou
                                           models::Options{.classes = 5, .width = 16, .height = 16});
   } else {
     model = std::make_shared<models::ResNet>(
-        models::ResNetConfig{.depths = {1, 1, 0, 0}, .width = 8}, 5);
+        models::ResNetConfig{.depths = {1, 1, 0, 0}, .width = 8}, models::Options{.classes = 5});
   }
   model->to(device);
   return model;
@@ -144,6 +144,24 @@ TEST_CASE("cuda: a replayed step gives the eager one's bits, with new inputs, ra
     check_same(trained(*tiny_model(is_vit, Device::cuda, 0.2), true),
                trained(*tiny_model(is_vit, Device::cuda, 0.2), false), 0);
   }
+}
+
+TEST_CASE("cuda: a recorded step goes on from an optimiser's loaded state") {
+  const Tensor weight = on_gpu(zeros({3})).set_requires_grad();
+  optim::Sgd optimizer({weight}, {.lr = 1, .momentum = 0.5});
+  Replayable step([&](const std::vector<Tensor>& in) {
+    optimizer.zero_grad();
+    sum(weight * in[0]).backward();
+    optimizer.step();
+    return std::vector{weight.detach()};
+  });
+  const Tensor slope = on_gpu(ones({3}));
+  step({slope});
+  StateDict state = optimizer.state_dict();
+  for (auto& [name, tensor] : state) tensor = clone(tensor);
+  CHECK(holds(step({slope})[0], {-2.5, -2.5, -2.5}));
+  optimizer.load_state_dict(state);
+  CHECK(holds(step({slope})[0], {-4, -4, -4}));
 }
 
 TEST_CASE("cuda: the trainer's history is the CPU's") {

@@ -134,6 +134,49 @@ TEST_CASE("pretrained weights fill all that the new task leaves unchanged") {
   CHECK_THROWS_WITH_AS(left_fresh(toy_vit, small_task()), Contains("stem."), Error);
 }
 
+TEST_CASE("a head of two layers starts fresh, is saved, and is all that trains with the stem") {
+  const ScratchFolder run;
+  Task task = small_task();
+  task.head_hidden = 6;
+  task.trainable = models::Trainable::head;
+  const auto classifier = Classifier::create(enhanced_toy_vit, task, published_weights(toy_vit));
+  for (const auto& [name, parameter] : classifier.model().named_parameters()) {
+    CHECK(parameter.requires_grad() == (name.starts_with("head.") || name.starts_with("stem.")));
+  }
+  CHECK(classifier.model().state_dict().at("head.weight").shape() == Shape{3, 6});
+  classifier.save(run / "model.safetensors");
+  const Image image = noise_image(70, 90, 3);
+  CHECK(Classifier::load(run.path(), {enhanced_toy_vit}).predict(image).logits ==
+        classifier.predict(image).logits);
+}
+
+TEST_CASE("Swin's biases keep their offsets in smaller and larger windows") {
+  const std::string name = "layers.3.blocks.0.attn.relative_position_bias_table";
+  models::Adaptation weights{{{name, unsqueeze(arange(169, DType::fp32), 1)}}, 224, {}, {32, 64}};
+  models::fit_swin_windows(weights);
+  CHECK(weights.state.at(name).to_vector() == std::vector<float>{83, 84, 85});
+  weights.old_size = std::exchange(weights.new_size, {32, 96});
+  models::fit_swin_windows(weights);
+  CHECK(weights.state.at(name).to_vector() == std::vector<float>{0, 83, 84, 85, 0});
+}
+
+TEST_CASE("Swin's old key layout becomes the new one") {
+  const Tensor any = zeros({1});
+  StateDict state{{"layers.0.downsample.norm.weight", any},
+                  {"layers.2.downsample.reduction.weight", any},
+                  {"layers.0.blocks.1.attn_mask", any},
+                  {"layers.1.blocks.0.norm1.bias", any},
+                  {"head.bias", any}};
+  for (int twice = 0; twice < 2; ++twice) {
+    models::modernise_swin_keys(state);
+    std::string names;
+    for (const auto& [name, tensor] : state) names += name + " ";
+    CHECK(names ==
+          "head.fc.bias layers.1.blocks.0.norm1.bias layers.1.downsample.norm.weight "
+          "layers.3.downsample.reduction.weight ");
+  }
+}
+
 TEST_CASE("a bare file of tensors serves as pretrained weights, but not as a classifier") {
   const ScratchFolder scratch;
   write_safetensors(scratch / "bare", toy_vit.create({.width = 64, .height = 64})->state_dict());

@@ -35,7 +35,9 @@ inline BatchNormOptions fixed_moments(Index channels) {
 }
 
 constexpr Activation with_relu = Activation::relu;
+constexpr Activation with_relu6 = Activation::relu6;
 constexpr Activation with_gelu = Activation::gelu;
+constexpr Activation with_silu = Activation::silu;
 
 // clang-format off
 /// Small enough for finite differences.
@@ -58,17 +60,21 @@ inline std::vector<Case> small() { return {
   {"erf", {{21}}, [](In x) { return erf(x[0] * 2); }},
   {"pow", {{21}}, [](In x) { return pow(x[0], 3) + pow(positive(x[0]), -0.7) + pow(x[0], 0); }},
   {"relu", {{21}}, [](In x) { return relu(x[0]); }},
+  {"relu6", {{21}}, [](In x) { return relu6(x[0] * 9); }},
+  {"silu", {{37}}, [](In x) { return silu(x[0] * 5); }},
   {"gelu", {{37}}, [](In x) { return gelu(x[0] * 4); }},
   {"maximum, minimum", {{3, 7}, {7}}, [](In x) { return maximum(x[0], x[1]) * minimum(x[0], 0.3); }},
   {"where, less", {{3, 7}, {7}}, [](In x) { return where(less(x[0], x[1]), x[0] * 2, x[1]); }},
   {"where, two numbers", {{21}}, [](In x) { return x[0] * where(less(x[0], 0), 2, -0.5); }},
   {"clamp", {{21}}, [](In x) { return clamp(x[0], -0.51, 0.26); }},
   {"dropout", {{40}}, [](In x) { manual_seed(1); return dropout(x[0], 0.25); }},
+  {"drop_path", {{9, 2, 3}}, [](In x) { manual_seed(1); return drop_path(x[0], 0.5); }},
 
   {"reshape of a permutation", {{2, 3, 4}}, [](In x) { return reshape(permute(x[0], {2, 0, 1}), {-1, 3}); }},
   {"slice, select", {{4, 5, 3}}, [](In x) { return select(slice(x[0], 1, 1, -1), 0, -2); }},
   {"unsqueeze, expand", {{3, 2}}, [](In x) { return expand(unsqueeze(x[0], 1), {2, 3, 4, 2}); }},
   {"pad", {{3, 2}}, [](In x) { return pad(x[0], 0, 1, 2); }},
+  {"roll", {{5, 4}}, [](In x) { return roll(roll(x[0], 0, 2), 1, -7); }},
   {"cat", {{2, 1, 3}, {2, 4, 3}}, [](In x) { return cat({x[0], x[1], x[0]}, 1); }},
   {"stack", {{2, 3}, {2, 3}}, [](In x) { return flatten(stack({x[0], x[1]}, -1), 1); }},
   {"gather", {{2, 5, 3}}, [](In x) { return gather(x[0], 1, indices({2, 7, 3}, 5)); }},
@@ -93,6 +99,7 @@ inline std::vector<Case> small() { return {
   {"linear, a vector", {{4}, {3, 4}}, [](In x) { return linear(x[0], x[1]); }},
   {"linear, relu", {{2, 3, 4}, {5, 4}, {5}}, [](In x) { return linear(x[0], x[1], x[2], {with_relu}); }},
   {"linear, gelu, residual", {{2, 3, 4}, {5, 4}, {5}, {2, 3, 5}}, [](In x) { return linear(x[0], x[1], x[2], {with_gelu, x[3]}); }},
+  {"linear, silu", {{3, 4}, {5, 4}, {5}}, [](In x) { return linear(x[0], x[1], x[2], {with_silu}); }},
   {"linear, its input as residual", {{3, 4}, {4, 4}}, [](In x) { return linear(x[0], x[1], {}, {with_gelu, x[0]}); }},
 
   {"conv2d", {{2, 4, 5, 2}, {3, 3, 3, 2}, {3}}, [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1}); }},
@@ -102,15 +109,22 @@ inline std::vector<Case> small() { return {
   {"conv2d, one column", {{3, 5, 2}, {2, 3, 2}}, [](In x) { return squeeze(conv2d(unsqueeze(x[0], 2), unsqueeze(x[1], 2), {}, {2, {1, 0}}), 2); }},
   {"conv2d, patches", {{2, 4, 6, 3}, {4, 2, 2, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2}); }},
   {"conv2d, groups", {{1, 3, 3, 4}, {6, 2, 2, 2}, {6}}, [](In x) { return conv2d(x[0], x[1], x[2], {1, 1, 2}, {with_gelu}); }},
+  {"conv2d, same", {{1, 6, 5, 2}, {2, 3, 4, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2, .same = true}); }},
+  {"conv2d, depthwise, relu6", {{2, 4, 3, 3}, {3, 3, 3, 1}, {3}}, [](In x) { return conv2d(x[0] * 8, x[1], x[2], {1, 1, 3}, {with_relu6}); }},
+  {"conv2d, narrow groups", {{1, 4, 3, 6}, {6, 2, 3, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 1, 3}); }},
   {"conv2d, relu, residual", {{1, 3, 4, 2}, {2, 3, 3, 2}}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}, {with_relu, x[0]}); }},
   {"max_pool2d", {{2, 5, 6, 2}}, [](In x) { return max_pool2d(x[0], {3, 2, 1}); }},
   {"avg_pool2d", {{1, 5, 6, 3}}, [](In x) { return avg_pool2d(x[0], {{3, 2}, {2, 1}, 1}); }},
+  {"adaptive_avg_pool2d", {{1, 3, 7, 2}}, [](In x) { return adaptive_avg_pool2d(x[0], {7, 3}); }},
   {"global_avg_pool", {{2, 3, 3, 4}}, [](In x) { return global_avg_pool(x[0]); }},
 
   {"layer_norm", {{3, 19}, {19}, {19}}, [](In x) { return layer_norm(x[0], x[1], x[2]); }},
   {"batch_norm", {{2, 2, 3, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2]); }},
   {"batch_norm, relu", {{7, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_relu}); }},
   {"batch_norm, gelu", {{7, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_gelu}); }},
+  {"batch_norm, silu", {{7, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_silu}); }},
+  {"batch_norm, relu6", {{7, 5}, {5}, {5}}, [](In x) { return batch_norm(x[0], x[1] * 8, x[2], {}, {with_relu6}); }},
+  {"batch_norm, relu6, residual", {{7, 3}, {3}, {3}, {7, 3}}, [](In x) { return batch_norm(x[0], x[1] * 8, x[2], {}, {with_relu6, x[3]}); }},
   {"batch_norm, residual", {{7, 3}, {3}, {3}, {7, 3}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {.residual = x[3]}); }},
   {"batch_norm, relu, residual", {{7, 3}, {3}, {3}, {7, 3}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_relu, x[3]}); }},
   {"batch_norm, gelu, residual", {{7, 3}, {3}, {3}}, [](In x) { return batch_norm(x[0], x[1], x[2], {}, {with_gelu, x[0]}); }},
@@ -120,6 +134,7 @@ inline std::vector<Case> small() { return {
   {"attention, one input thrice", {{1, 4, 2, 3}}, [](In x) { return attention(x[0], x[0], x[0], {.scale = 1.5}); }},
   {"attention, bias, mask", {{4, 3, 3, 1, 2}, {1, 3, 3}}, [](In x) { return packed_attention(x[0], {x[1], mask(2, 3, 3)}); }},
   {"attention, bias per key", {{2, 3, 3, 2, 2}, {2, 1, 1, 3}}, [](In x) { return packed_attention(x[0], {x[1]}); }},
+  {"attention, bias alone", {{2, 3, 2, 2}, {2, 3, 3}}, [](In x) { return attention(x[0].detach(), x[0].detach(), x[0], {.bias = x[1], .scale = 0}); }},
   {"attention, first query", {{2, 4, 3, 2, 2}}, [](In x) { return packed_attention(x[0], {}, 1); }},
 
   {"a small critic", {{2, 6, 6, 2}, {3, 3, 3, 2}, {3}, {3}, {2, 3}}, [](In x) {
@@ -138,6 +153,7 @@ inline std::vector<Case> large() { return {
   {"matmul, deep", {{53, 1601}, {1601, 71}}, [](In x) { return matmul(x[0], x[1]); }},
   {"matmul, wide", {{13, 790}, {790, 333}}, [](In x) { return matmul(x[0], x[1]); }},
   {"matmul, many", {{19, 33, 21}, {19, 21, 35}}, [](In x) { return matmul(x[0], x[1]); }},
+  {"linear, one row", {{1, 1603}, {45, 1603}, {45}}, [](In x) { return linear(x[0], x[1], x[2], {with_silu}); }},
   {"linear, tall", {{2311, 37}, {70, 37}, {70}, {2311, 70}}, [](In x) { return linear(x[0], x[1], x[2], {with_gelu, x[3]}); }},
   {"conv2d, 3x3", {{2, 7, 5, 91}, {70, 3, 3, 91}, {70}}, [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1}); }},
   {"conv2d, Winograd", {{2, 15, 11, 131}, {135, 3, 3, 131}}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}); }},
@@ -147,6 +163,12 @@ inline std::vector<Case> large() { return {
   {"conv2d, stem", {{2, 61, 45, 3}, {20, 7, 7, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 3}); }},
   {"conv2d, patches", {{2, 48, 32, 3}, {50, 16, 16, 3}}, [](In x) { return conv2d(x[0], x[1], {}, {.stride = 16}); }},
   {"conv2d, depthwise", {{2, 9, 9, 20}, {20, 3, 3, 1}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 1, 20}); }},
+  {"conv2d, depthwise, bands", {{1, 37, 90, 70}, {70, 3, 3, 1}, {70}}, [](In x) { return conv2d(x[0], x[1], x[2], {1, 1, 70}, {.residual = x[0]}); }},
+  {"conv2d, depthwise, 5x5, same", {{2, 12, 9, 40}, {40, 5, 5, 1}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 0, 40, true}); }},
+  {"conv2d, groups of 4", {{2, 9, 7, 72}, {72, 3, 3, 4}}, [](In x) { return conv2d(x[0], x[1], {}, {1, 1, 18}); }},
+  {"conv2d, groups of 8", {{1, 8, 7, 128}, {128, 3, 3, 8}}, [](In x) { return conv2d(x[0], x[1], {}, {2, 1, 16}); }},
+  {"conv2d, groups of 16", {{1, 5, 7, 48}, {48, 3, 3, 16}}, [](In x) { return conv2d(x[0], x[1], {}, {1, 1, 3}); }},
+  {"conv2d, 1x7", {{2, 5, 9, 24}, {40, 1, 7, 24}}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = {0, 3}}); }},
   {"max_pool2d", {{2, 33, 30, 37}}, [](In x) { return max_pool2d(x[0], {3, 2, 1}); }},
   {"layer_norm", {{601, 77}, {77}, {77}}, [](In x) { return layer_norm(x[0] + 1, x[1], x[2]); }},
   {"batch_norm", {{3, 17, 19, 45}, {45}, {45}}, [](In x) { return batch_norm(x[0] + 1, x[1], x[2]); }},
@@ -174,6 +196,14 @@ inline std::vector<Case> drawn(Random random, int rounds) {
     cases.push_back({join_text("drawn conv2d, stride ", conv.stride, ", padding ", conv.padding),
                      {images, {up_to(20) * conv.groups, size.height, size.width, channels}},
                      [conv](In x) { return conv2d(x[0], x[1], {}, conv); }});
+
+    const Index group_width = Index{1} << random.below(4);
+    const ConvOptions narrow{conv.stride, conv.padding, 1 + up_to(12)};
+    const Index wide = group_width * narrow.groups;
+    cases.push_back(
+        {join_text("drawn narrow groups, stride ", conv.stride, ", padding ", conv.padding),
+         {images.with(3, wide), {wide, size.height, size.width, group_width}},
+         [narrow](In x) { return conv2d(x[0], x[1], {}, narrow); }});
 
     const PoolOptions pool{size, conv.stride, {random.below(size.height / 2 + 1), size.width / 2}};
     cases.push_back({join_text("drawn pooling, size ", size, ", stride ", pool.stride),

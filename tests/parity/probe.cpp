@@ -31,11 +31,15 @@ StateDict run_model(const std::string& name, StateDict given) {
   const Tensor images = take(given, "images");
   const Tensor labels = take(given, "labels");
   const Tensor class_weights = take(given, "class_weights");
-  const auto model = models::create(
-      name, {.classes = class_weights.count(), .width = images.size(2), .height = images.size(1)});
+  const auto model = models::create(name, {.classes = class_weights.count(),
+                                           .width = images.size(images.rank() == 4 ? 2 : 1),
+                                           .height = images.size(1)});
   model->to(accumulator_of(images.dtype()));
   const PrecisionScope scope(std::min(images.dtype(), DType::fp32));
   model->load_state_dict(given);
+  for (nn::Module* part : model->modules()) {
+    if (dynamic_cast<nn::Dropout*>(part) != nullptr) part->eval();  // its draws are not PyTorch's
+  }
   StateDict results{{"logits", model->forward(images)}};
   cross_entropy(results["logits"], labels, {class_weights, 0.1}).backward();
   add_under("grad.", model->grad_dict(), results);

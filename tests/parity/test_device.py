@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import pytest
 import torch
-from test_engine import create_model
+from test_models import create_model
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -115,7 +115,7 @@ def test_window_attention(probe: Probe, dtype: torch.dtype) -> None:
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet50", "enhanced_vit_base_patch16_224"])
 def test_model(probe: Probe, dtype: torch.dtype, name: str) -> None:
-    start = create_model(name, 224)
+    start = create_model(name, (224, 224))
     images, labels = random(dtype, 4, 3, 224, 224), torch.tensor([4, 0, 2, 2])
 
     def results(precision: torch.dtype) -> Tensors:

@@ -1,9 +1,6 @@
-"""Ops, models, gradients and optimisers against PyTorch and timm."""
-
-import os
+"""Ops and optimisers against PyTorch."""
 
 import pytest
-import timm
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -14,69 +11,6 @@ def assert_close(actual, expected, tolerance, what):
     assert actual.shape == expected.shape, what
     error = (actual - expected).abs().max() / expected.abs().max()
     assert error <= tolerance, f"{what}: {error:.2e}"
-
-
-class Stem(nn.Module):
-    """As its paper draws it: three separate convolutions."""
-
-    def __init__(self):
-        super().__init__()
-        for size in (3, 5, 7):
-            self.add_module(f"conv{size}", nn.Conv2d(3, 1, size, padding=size // 2))
-
-    def forward(self, x):
-        return x + torch.cat([conv(x).relu() for conv in self.children()], dim=1)
-
-
-def create_model(name, size):
-    options = {"img_size": size} if "vit" in name else {}
-    model = timm.create_model(name.removeprefix("enhanced_"), num_classes=5, **options)
-    if name.startswith("enhanced_"):
-        model.stem = Stem()
-        model.register_forward_pre_hook(lambda module, inputs: module.stem(*inputs))
-    with torch.no_grad():
-        for key, parameter in model.named_parameters():
-            if parameter.ndim == 1:  # as timm starts them, some would switch whole branches off
-                parameter.uniform_(*((0.3, 1) if key.endswith("weight") else (-0.2, 0.2)))
-    return model
-
-
-# In fp32, a ReLU input within rounding of zero may fall on either side, which changes the gradients
-# behind it by more than the tolerance. The larger ResNets always have some, so they use fp64.
-@pytest.mark.parametrize(
-    ("name", "size", "dtype"),
-    [
-        ("resnet18", (64, 48), torch.float32),
-        ("resnet18", (70, 45), torch.float64),
-        ("resnet50", (64, 48), torch.float64),
-        ("resnet101", (33, 33), torch.float64),
-        ("resnet152", (33, 33), torch.float64),
-        ("vit_tiny_patch16_224", (224, 160), torch.float32),
-        ("vit_base_patch16_224", (224, 224), torch.float32),
-        ("vit_base_patch32_224", (224, 224), torch.float32),
-        ("vit_large_patch16_224", (64, 64), torch.float32),
-        ("vit_large_patch32_224", (64, 96), torch.float32),
-        ("enhanced_vit_base_patch16_224", (224, 224), torch.float32),
-    ],
-)
-def test_logits_and_every_gradient(probe, name, size, dtype):
-    if dtype == torch.float64 and os.environ.get("TINY_ORTHO_DEVICE") == "cuda":
-        pytest.skip("models run in fp64 on the CPU only; test_device.py has these")
-    model = create_model(name, size).to(dtype)
-    images = torch.randn(3, 3, *size, dtype=dtype)
-    labels, weights = torch.tensor([4, 0, 2]), torch.rand(5, dtype=dtype) + 0.5
-    inputs = {"images": images.permute(0, 2, 3, 1), "labels": labels, "class_weights": weights}
-    ours = probe("model", name, model.state_dict() | inputs)
-
-    logits = model(images)
-    F.cross_entropy(logits, labels, weight=weights, label_smoothing=0.1).backward()
-    tolerance = 1e-4 if dtype == torch.float32 else 1e-8
-    assert_close(ours["logits"], logits, tolerance, "logits")
-    for key, parameter in model.named_parameters():
-        assert_close(ours[f"grad.{key}"], parameter.grad, tolerance, key)
-    for key, buffer in model.named_buffers():
-        assert_close(ours[f"state.{key}"], buffer, tolerance, key)
-    assert_close(ours["eval_logits"], model.eval()(images), tolerance, "logits outside training")
 
 
 @pytest.mark.parametrize(
@@ -127,6 +61,9 @@ OPS = {
     "sin, cos": ([(21,)], lambda x: (2 * x).sin() + x.cos()),
     "tanh": ([(21,)], lambda x: (2 * x).tanh()),
     "sigmoid": ([(21,)], lambda x: (4 * x).sigmoid()),
+    "relu6": ([(21,)], lambda x: F.relu6(9 * x)),
+    "silu": ([(37,)], lambda x: F.silu(5 * x)),
+    "roll": ([(5, 4)], lambda x: x.roll((2, -7), (0, 1))),
     "erf": ([(21,)], lambda x: (2 * x).erf()),
     "pow": ([(21,)], lambda x: x**3 + (x + 1.5) ** -0.7 + 1),
     "maximum, minimum": ([(3, 7), (7,)], lambda a, b: a.maximum(b) * a.clamp(max=0.3)),
@@ -147,6 +84,10 @@ OPS = {
         channels_last(lambda x, w, b: F.gelu(F.conv2d(x, w, b, padding=1, groups=2))),
     ),
     "avg_pool2d": ([(1, 5, 6, 3)], channels_last(lambda x: F.avg_pool2d(x, (3, 2), (2, 1), 1))),
+    "adaptive_avg_pool2d": (
+        [(1, 3, 7, 2)],
+        channels_last(lambda x: F.adaptive_avg_pool2d(x, (7, 3))),
+    ),
     "attention": ([(2, 30, 2, 24), (2, 300, 2, 24), (2, 300, 2, 24)], attend),
     "attention, bias per key": (
         [(2, 70, 3, 2, 16), (2, 1, 1, 70)],

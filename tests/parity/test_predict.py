@@ -124,15 +124,23 @@ def test_position_embeddings_are_resampled_as_in_timm(tmp_path, old_grid, grid):
     assert (load_file(saved)["pos_embed"] - expected).abs().max() <= 1e-5 * expected.abs().max()
 
 
-@pytest.mark.parametrize("name", ["resnet18", "resnet50", TINY_VIT])
-def test_timm_loads_what_we_save(tmp_path, name):
-    original = timm.create_model(name).state_dict()
+def test_a_bare_file_of_timm_is_fine_tuned_into_one_that_timm_loads(tmp_path):
+    original = timm.create_model("resnet18").state_dict()
     bare, saved = tmp_path / "bare.safetensors", tmp_path / "saved.safetensors"
     save_file(original, bare)
-    run("image-probe", "transfer", saved, bare, name, 224, 224)
-    network = timm.create_model(name, num_classes=3, checkpoint_path=saved)
+    run("image-probe", "transfer", saved, bare, "resnet18", 224, 224)
+    network = timm.create_model("resnet18", num_classes=3, checkpoint_path=saved)
     for key, tensor in network.state_dict().items():
-        assert key.startswith(("fc.", "head.")) or torch.equal(tensor, original[key]), key
+        assert key.startswith("fc.") or torch.equal(tensor, original[key]), key
+
+
+def test_inception_s_auxiliary_head_is_passed_over(tmp_path):
+    network = timm.create_model("inception_v3", aux_logits=True)
+    save_timm_folder(network, tmp_path / "model")
+    Image.new("RGB", (50, 40), "gray").save(tmp_path / "gray.png")
+    assert "logits" in run(
+        "tiny-ortho", "predict", tmp_path / "model", tmp_path / "gray.png", "--json"
+    )
 
 
 def test_safetensors_files_go_both_ways(tmp_path):

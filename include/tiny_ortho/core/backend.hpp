@@ -15,14 +15,19 @@ namespace tiny_ortho {
 /// The functions that core/formulas.inc defines.
 enum class Elementwise {
   // of two values
-  add, sub, mul, div, pow, maximum, minimum, less, equal, keep_if, relu_backward, gelu_backward,
+  add, sub, mul, div, pow, maximum, minimum, less, equal, keep_if,
+  relu_backward, relu6_backward, gelu_backward, silu_backward,
   // of one
-  neg, abs, sign, sqrt, exp, log, sin, cos, tanh, erf, sigmoid, relu, gelu,
+  neg, abs, sign, sqrt, exp, log, sin, cos, tanh, erf, sigmoid, relu, relu6, gelu, silu,
   count
 };
 // clang-format on
 
-enum class Activation { none, relu, gelu };
+enum class Activation { none, relu, relu6, gelu, silu };
+
+/// Whether its gradient needs its input kept. That of a ReLU follows from its output as well.
+constexpr bool needs_input(Activation act) { return act >= Activation::gelu; }
+
 enum class Reduction { sum, max };
 
 /// Work done on a result while it is still in cache: act(result * scale + bias + residual).
@@ -152,7 +157,7 @@ struct TrainingBackend {
                                    const Tensor& x, Activation act);
   void (*layer_norm_backward)(Tensor& grad_x, Tensor& grad_weight, Tensor& grad_bias,
                               const Tensor& grad, const Tensor& x, const Norm& norm);
-  /// With a residual, `act` is at most ReLU and `output` is given, for its signs.
+  /// With a residual, `act` does not need its input, and `output` is given in place of that.
   void (*batch_norm_backward)(Tensor& grad_x, Tensor& grad_weight, Tensor& grad_bias,
                               Tensor& grad_residual, const Tensor& grad, const Tensor& x,
                               const Tensor& output, const Norm& norm, Activation act,

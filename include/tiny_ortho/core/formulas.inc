@@ -29,6 +29,21 @@ TINY_ORTHO_FORMULA V relu(V x) {
 }
 
 template <class V>
+TINY_ORTHO_FORMULA V relu6(V x) {
+  return if_less(V(6), x, V(6), relu(x));
+}
+
+template <class V>
+TINY_ORTHO_FORMULA V fast_sigmoid(V x) {
+  return fast_reciprocal(V(1) + fast_exp(-x));
+}
+
+template <class V>
+TINY_ORTHO_FORMULA V silu(V x) {
+  return x * fast_sigmoid(x);
+}
+
+template <class V>
 TINY_ORTHO_FORMULA V gelu(V x) {
   return x * normal_cdf(x);
 }
@@ -36,14 +51,20 @@ TINY_ORTHO_FORMULA V gelu(V x) {
 template <class V>
 TINY_ORTHO_FORMULA V activate(Activation act, V x) {
   if (act == Activation::relu) return relu(x);
-  if (act == Activation::gelu) return gelu(x);
-  return x;
+  if (act == Activation::none) return x;
+  if (act == Activation::relu6) return relu6(x);
+  return act == Activation::silu ? silu(x) : gelu(x);
 }
 
 // The gradient at an activation's input x, given that at its output.
 template <class V>
 TINY_ORTHO_FORMULA V activate_backward(Activation act, V grad, V x) {
   if (act == Activation::relu) return if_less(V(0), x, grad, V(0));
+  if (act == Activation::relu6) return if_less(x, V(6), if_less(V(0), x, grad, V(0)), V(0));
+  if (act == Activation::silu) {
+    const V gate = fast_sigmoid(x);
+    return grad * gate * fma(x, V(1) - gate, V(1));
+  }
   if (act == Activation::gelu) {
     const V density = fast_exp(V(-0.5) * x * x) * V(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     return grad * (normal_cdf(x) + x * density);
@@ -67,6 +88,8 @@ TINY_ORTHO_FORMULA V evaluate(V a, [[maybe_unused]] V b) {
   if constexpr (F == E::keep_if) return if_equal(b, V(0), V(0), a);
   if constexpr (F == E::relu_backward) return activate_backward(Activation::relu, a, b);
   if constexpr (F == E::gelu_backward) return activate_backward(Activation::gelu, a, b);
+  if constexpr (F == E::relu6_backward) return activate_backward(Activation::relu6, a, b);
+  if constexpr (F == E::silu_backward) return activate_backward(Activation::silu, a, b);
   if constexpr (F == E::neg) return -a;
   if constexpr (F == E::abs) return abs(a);
   if constexpr (F == E::sign) return if_less(a, V(0), V(-1), if_less(V(0), a, V(1), a));
@@ -79,7 +102,9 @@ TINY_ORTHO_FORMULA V evaluate(V a, [[maybe_unused]] V b) {
   if constexpr (F == E::erf) return erf(a);
   if constexpr (F == E::sigmoid) return V(1) / (V(1) + exp(-a));
   if constexpr (F == E::relu) return relu(a);
+  if constexpr (F == E::relu6) return relu6(a);
   if constexpr (F == E::gelu) return gelu(a);
+  if constexpr (F == E::silu) return silu(a);
 }
 
 // One optimiser step on one value. The constructor works out all that the elements share.

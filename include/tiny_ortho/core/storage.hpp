@@ -1,6 +1,7 @@
 // The bytes behind a tensor, shared by all of its views.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +17,9 @@ namespace tiny_ortho {
 /// Set by the CUDA back end when it is linked. It throws if there is no GPU.
 inline std::shared_ptr<void> (*allocate_on_gpu)(Index bytes) = nullptr;
 
+/// What this thread's meta tensors would take if they were real. Only `used` and `peak` count.
+inline thread_local MemoryStats meta_memory;
+
 class Storage {
  public:
   /// Uninitialised memory.
@@ -28,6 +32,10 @@ class Storage {
       const std::shared_ptr<void> memory = allocate_on_gpu(bytes);
       bytes_ = static_cast<std::byte*>(memory.get());
       owner_ = memory;
+    } else {
+      imagined_bytes_ = bytes;
+      meta_memory.used += bytes;
+      meta_memory.peak = std::max(meta_memory.peak, meta_memory.used);
     }
   }
 
@@ -41,6 +49,7 @@ class Storage {
   Storage& operator=(const Storage&) = delete;
   ~Storage() {
     if (pooled_) host_memory().release(bytes_);
+    if (device_ == Device::meta) meta_memory.used -= imagined_bytes_;
   }
 
   Device device() const { return device_; }
@@ -64,6 +73,7 @@ class Storage {
   std::byte* bytes_ = nullptr;
   std::shared_ptr<const void> owner_;
   std::atomic<std::uint64_t> version_ = 0;
+  Index imagined_bytes_ = 0;
   Device device_ = Device::cpu;
   bool pooled_ = false;
   bool read_only_ = false;

@@ -73,13 +73,17 @@ inline void argmax(Tensor& out, const Tensor& x) {
 template <class Visit>
 void for_each_index(const Tensor& index, const Shape& indexed, const Visit& visit) {
   const auto* choices = index.data<Index>();
-  const Index per_outer = index.size(1) * index.size(2);
+  const Index picks = index.size(1);
   const Index n = indexed[1];
   const Index inner = indexed[2];
-  for (Index i = 0, count = index.count(); i < count; ++i) {
-    require(choices[i] >= 0 && choices[i] < n, "gather: the index or label ", choices[i],
-            " is outside 0 to ", n - 1);
-    visit(i, (i / per_outer * n + choices[i]) * inner + i % inner);
+  for (Index line = 0, lines = index.size(0) * picks; line < lines; ++line) {
+    const Index first = line / picks * n;
+    for (Index k = 0; k < inner; ++k) {
+      const Index choice = choices[line * inner + k];
+      require(choice >= 0 && choice < n, "gather: the index or label ", choice, " is outside 0 to ",
+              n - 1);
+      visit(line * inner + k, (first + choice) * inner + k);
+    }
   }
 }
 

@@ -20,6 +20,7 @@ using std::abs, std::cos, std::erf, std::exp, std::fma, std::log, std::pow, std:
 inline double if_less(double a, double b, double yes, double no) { return a < b ? yes : no; }
 inline double if_equal(double a, double b, double yes, double no) { return a == b ? yes : no; }
 inline double fast_exp(double x) { return exp(x); }
+inline double fast_reciprocal(double x) { return 1 / x; }
 inline double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 #include "tiny_ortho/core/formulas.inc"

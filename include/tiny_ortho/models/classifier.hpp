@@ -34,6 +34,9 @@ struct Task {
   Index width = 0;  ///< of the network's input; 0 keeps the weights' or the architecture's size
   Index height = 0;
   Fit fit = Fit::pad;
+  Index head_hidden = 0;  ///< the width of a second dense layer in the head; 0 for none
+  /// Of pretrained weights. Those that start fresh always train.
+  models::Trainable trainable = models::Trainable::all;
 };
 
 /// Copies share one network. Any number of threads may predict at once, while none trains it.
@@ -66,15 +69,20 @@ class Classifier {
   }
 
   /// With pretrained weights, and the normalisation and norm epsilon that they were trained with.
-  /// The head is fresh, unless they were trained for these very classes.
+  /// The head is fresh, unless theirs is like it and was trained for these very classes.
   static Classifier create(const models::Architecture& architecture, const Task& task,
                            const models::Weights& pretrained) {
     Classifier created =
         for_task(architecture, task, {.norm_epsilon = pretrained.options.norm_epsilon},
                  pretrained.is_bare() ? architecture.preprocessing : pretrained.preprocessing);
-    models::load_pretrained(
-        created.model(), architecture, created.options(), pretrained,
-        task.classes == pretrained.classes ? models::Head::pretrained : models::Head::fresh);
+    const bool keeps_head =
+        task.classes == pretrained.classes && task.head_hidden == pretrained.options.head_hidden;
+    const std::set<std::string> fresh = models::load_pretrained(
+        created.model(), architecture, created.options(), pretrained, keeps_head);
+    models::set_trainable(created.model(), task.trainable);
+    for (auto& [name, parameter] : created.model().named_parameters()) {
+      if (fresh.contains(name)) parameter.set_requires_grad();
+    }
     return created;
   }
 
@@ -120,6 +128,8 @@ class Classifier {
         options_(options),
         classes_(std::move(classes)),
         preprocessing_(preprocessing) {
+    require(architecture.reads_images, "classifier: ", architecture.name,
+            " reads rows of numbers, not images");
     preprocessing_.check();
     std::set<std::string> seen;
     for (const std::string& name : classes_) {
@@ -133,12 +143,13 @@ class Classifier {
   }
 
   static Classifier for_task(const models::Architecture& architecture, const Task& task,
-                             const models::Options& options, Preprocessing preprocessing) {
+                             models::Options options, Preprocessing preprocessing) {
     require(task.classes.size() >= 2, "classifier: expected at least 2 classes, got ",
             task.classes.size());
     if (task.width != 0) preprocessing.width = task.width;
     if (task.height != 0) preprocessing.height = task.height;
     preprocessing.fit_mode = task.fit;
+    options.head_hidden = task.head_hidden;
     return {architecture, options, task.classes, preprocessing};
   }
 

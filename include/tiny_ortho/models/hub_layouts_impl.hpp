@@ -79,7 +79,8 @@ inline void read_timm_config(const Json& config, models::Weights& weights) {
       require_setting(*place, "global_pool", "avg");
   }
   if (arguments.contains("img_size")) set_input_size(arguments.at("img_size"), steps);
-  const std::set<std::string> understood = {"global_pool", "img_size", "in_chans", "num_classes"};
+  const std::set<std::string> understood = {"aux_logits", "global_pool", "img_size", "in_chans",
+                                            "num_classes"};
   for (const auto& [name, value] : arguments.items()) {
     const bool only_trains = name.starts_with("drop_") || name.ends_with("_drop_rate");
     require(understood.contains(name) || only_trains, "the model argument ", name,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <memory>
 #include <numeric>
@@ -10,26 +11,40 @@
 #include <utility>
 #include <vector>
 
+#include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/models/convit.hpp"
+#include "tiny_ortho/models/densenet.hpp"
+#include "tiny_ortho/models/efficientnet.hpp"
+#include "tiny_ortho/models/inception.hpp"
+#include "tiny_ortho/models/mlp.hpp"
+#include "tiny_ortho/models/mobilenet.hpp"
+#include "tiny_ortho/models/photo_cnn.hpp"
 #include "tiny_ortho/models/resnet.hpp"
+#include "tiny_ortho/models/swin.hpp"
+#include "tiny_ortho/models/vgg.hpp"
 #include "tiny_ortho/models/vit.hpp"
 
 namespace tiny_ortho::models {
 
-inline const std::vector<Architecture>& all() {
-  static const std::vector<Architecture> architectures{
-      resnet18,
-      resnet50,
-      resnet101,
-      resnet152,
-      vit_tiny_patch16_224,
-      vit_base_patch16_224,
-      vit_base_patch32_224,
-      vit_large_patch16_224,
-      vit_large_patch32_224,
-      enhanced_vit_base_patch16_224,
-  };
-  return architectures;
-}
+// clang-format off
+inline constexpr std::array registered{
+    &resnet18, &resnet34, &resnet50, &resnet101, &resnet152, &resnext50_32x4d, &resnext101_32x8d,
+    &vgg11, &vgg13, &vgg16, &vgg19,
+    &densenet121, &densenet169, &densenet201,
+    &inception_v3,
+    &mobilenetv2_050, &mobilenetv2_100, &mobilenetv2_140,
+    &efficientnet_b0, &efficientnet_b1, &efficientnet_b2, &efficientnet_b3, &efficientnet_b4,
+    &tf_efficientnetv2_s,
+    &vit_tiny_patch16_224, &vit_small_patch16_224, &vit_base_patch16_224, &vit_base_patch32_224,
+    &vit_large_patch16_224, &vit_large_patch32_224, &enhanced_vit_base_patch16_224,
+    &swin_tiny_patch4_window7_224, &swin_small_patch4_window7_224, &swin_base_patch4_window7_224,
+    &convit_tiny, &convit_small, &convit_base,
+    &photo_cnn_facial, &photo_cnn_intraoral, &mlp,
+};
+// clang-format on
+
+/// Calling this links every architecture.
+TINY_ORTHO_API const std::vector<Architecture>& all();
 
 /// How unlike `name` the `typed` text is. Leaving letters out costs little, since people shorten
 /// long names; a wrong or extra letter costs more.
@@ -66,3 +81,7 @@ inline std::shared_ptr<nn::Module> create(std::string_view name, const Options& 
 }
 
 }  // namespace tiny_ortho::models
+
+#ifndef TINY_ORTHO_COMPILED
+#include "tiny_ortho/models/registry_impl.hpp"
+#endif

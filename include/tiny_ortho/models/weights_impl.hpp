@@ -27,6 +27,7 @@ inline Metadata to_metadata(const models::Weights& weights) {
   preprocessing["deviation"] = steps.deviation;
   Json options;
   options["norm_epsilon"] = weights.options.norm_epsilon;
+  options["head_hidden"] = weights.options.head_hidden;
   return {{"format", "pt"},  // tells Python's libraries that the layouts are PyTorch's
           {format_version_key, join_text(models::format_version)},
           {"architecture", weights.architecture},
@@ -49,6 +50,7 @@ inline void read_metadata(const Metadata& metadata, models::Weights& weights) {
   parse_json(entry("classes")).get_to(weights.classes);
   const Json options = parse_json(entry("options"));
   options.at("norm_epsilon").get_to(weights.options.norm_epsilon);
+  weights.options.head_hidden = whole_number(options.value("head_hidden", Json(0U)));
   const Json preprocessing = parse_json(entry("preprocessing"));
   weights.preprocessing = {.width = whole_number(preprocessing.at("width")),
                            .height = whole_number(preprocessing.at("height")),

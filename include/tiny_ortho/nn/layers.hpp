@@ -33,6 +33,14 @@ struct LinearOptions {
   double deviation = 0;  ///< of the starting weights; 0 for the default
 };
 
+/// Glorot's start, which Keras's layers have.
+inline double glorot_deviation(Index fan_in, Index fan_out) {
+  return std::sqrt(2 / static_cast<double>(fan_in + fan_out));
+}
+inline LinearOptions glorot(Index inputs, Index outputs) {
+  return {.deviation = glorot_deviation(inputs, outputs)};
+}
+
 class Linear : public Module {
  public:
   Linear(Index inputs, Index outputs, const LinearOptions& options = {}) {
@@ -53,6 +61,7 @@ struct Conv2dOptions {
   Extent stride = 1;
   Extent padding = 0;
   Index groups = 1;
+  bool same = false;  ///< see ConvOptions
   bool bias = true;
   double deviation = 0;  ///< of the starting weights; 0 for the default
 };
@@ -60,7 +69,7 @@ struct Conv2dOptions {
 class Conv2d : public Module {
  public:
   Conv2d(Index inputs, Index outputs, const Conv2dOptions& options = {})
-      : geometry{options.stride, options.padding, options.groups} {
+      : geometry{options.stride, options.padding, options.groups, options.same} {
     const auto [height, width] = options.size;
     require(std::min({inputs, outputs, height, width, options.groups}) > 0 &&
                 inputs % options.groups == 0 && outputs % options.groups == 0,
@@ -139,11 +148,20 @@ class Dropout : public Module {
     require(rate >= 0 && rate < 1, "Dropout: expected a rate from 0 to below 1, got ", rate);
   }
 
+  double rate() const { return rate_; }
   bool is_active() const { return is_training() && rate_ > 0; }
   Tensor forward(const Tensor& x) override { return is_active() ? dropout(x, rate_) : x; }
 
  private:
   double rate_;
+};
+
+/// In training, it leaves a residual branch out for a share of the samples.
+class DropPath : public Dropout {
+ public:
+  using Dropout::Dropout;
+
+  Tensor forward(const Tensor& x) override { return is_active() ? drop_path(x, rate()) : x; }
 };
 
 /// Any function of a tensor as a module, for a Sequential: `net.append<nn::Function>(relu)`.
@@ -162,6 +180,18 @@ class Function : public Module {
 inline Tensor linear(const Tensor& x, const Linear& layer, const Fused& fused = {}) {
   const ModuleScope scope(layer.path());
   return tiny_ortho::linear(x, layer.weight, layer.bias, fused);
+}
+
+/// act(conv(x) + residual)
+inline Tensor conv_act(const Tensor& x, const Conv2d& conv, const Fused& fused) {
+  const ModuleScope scope(conv.path());
+  return conv2d(x, conv.weight, conv.bias, conv.geometry, fused);
+}
+
+/// act(norm(x) + residual)
+inline Tensor norm_act(const Tensor& x, BatchNorm& norm, const Fused& fused) {
+  const ModuleScope scope(norm.path());
+  return norm.forward_fused(x, fused);
 }
 
 /// act(norm(conv(x)) + residual)

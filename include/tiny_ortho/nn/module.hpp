@@ -1,6 +1,7 @@
 // A module owns parameters and other modules, and computes with them.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <utility>
@@ -57,7 +58,7 @@ class Module {
   std::vector<std::pair<std::string, Tensor>> named_parameters() const {
     std::vector<std::pair<std::string, Tensor>> found;
     for (const Slot& slot : slots()) {
-      if (slot.is_parameter) found.emplace_back(slot.name, slot.tensor);
+      if (slot.role == Role::parameter) found.emplace_back(slot.name, slot.tensor);
     }
     return found;
   }
@@ -79,6 +80,7 @@ class Module {
   StateDict state_dict() const {
     StateDict state;
     for (const Slot& slot : slots()) {
+      if (slot.role == Role::constant) continue;
       const bool is_new = state.emplace(slot.name, slot.as_stored(slot.tensor)).second;
       require(is_new, "module: two tensors are named '", slot.name,
               "'; give each part its own name");
@@ -111,7 +113,8 @@ class Module {
   }
 
  protected:
-  /// Makes a part of this module, which lives as long as it does.
+  /// Makes a part of this module, which lives as long as it does. With an empty name, its own parts
+  /// are named as if they were this module's.
   template <class Part, class... Arguments>
   Part& add(const std::string& name, Arguments&&... arguments) {
     auto part = std::make_unique<Part>(std::forward<Arguments>(arguments)...);
@@ -125,22 +128,30 @@ class Module {
 
   /// `stored_order` permutes the axes into the order that files have, if that is another.
   Tensor add_parameter(const std::string& name, Tensor values, const Axes& stored_order = {}) {
-    own_.push_back({name, values.set_requires_grad(), stored_order, true});
+    own_.push_back({name, values.set_requires_grad(), stored_order, Role::parameter});
     return values;
   }
 
   /// State that is saved, but not learned by gradient.
   Tensor add_buffer(const std::string& name, const Tensor& values) {
-    own_.push_back({name, values, {}, false});
+    own_.push_back({name, values, {}, Role::buffer});
     return values;
   }
 
+  /// Values that follow from the architecture. They move with the module, but are not saved.
+  Tensor add_constant(const Tensor& values) {
+    own_.push_back({"", tiny_ortho::to(values, default_device()), {}, Role::constant});
+    return own_.back().tensor;
+  }
+
  private:
+  enum class Role { parameter, buffer, constant };
+
   struct Slot {
     std::string name;
     Tensor tensor;
     Axes stored_order;
-    bool is_parameter;
+    Role role;
 
     Tensor as_stored(const Tensor& x) const {
       return stored_order.rank() == 0 ? x.detach() : permute(x.detach(), stored_order);
@@ -155,7 +166,8 @@ class Module {
   std::vector<Slot> slots() const {
     std::vector<Slot> found = own_;
     for (const auto& child : children_) {
-      const std::string name = child->path_.substr(path_.empty() ? 0 : path_.size() + 1);
+      const std::string name =
+          child->path_.substr(std::min(child->path_.size(), path_.empty() ? 0 : path_.size() + 1));
       for (Slot& slot : child->slots()) {
         slot.name = joined(name, slot.name);
         found.push_back(std::move(slot));

@@ -1,4 +1,4 @@
-// ReLU and GELU, and the gradient step that the fused ops share with them.
+// The activations, and the gradient step that the fused ops share with them.
 #pragma once
 
 #include <numbers>
@@ -16,19 +16,34 @@ inline Tensor gelu_derivative(const Tensor& x) {
   return (1 + erf(x / std::numbers::sqrt2)) / 2 + x * exp(x * x / -2) * peak;
 }
 
+inline Tensor silu_derivative(const Tensor& x) { return sigmoid(x) * (1 + x * sigmoid(-x)); }
+
 }  // namespace composite
 
 namespace detail {
 
-// The gradient at an activation's input `x`. ReLU needs only the signs, so its output will do.
+// The gradient at an activation's input `x`. Unless it `needs_input`, its output will do for `x`.
 inline Tensor activation_backward(Activation act, const Tensor& grad, const Tensor& x) {
   if (act == Activation::none) return grad;
-  const bool is_relu = act == Activation::relu;
   if (grad_enabled()) {
-    return is_relu ? keep_if(grad, greater(x, 0)) : grad * composite::gelu_derivative(x);
+    if (act == Activation::relu) return keep_if(grad, greater(x, 0));
+    if (act == Activation::relu6) return keep_if(grad, greater(x, 0) * less(x, 6));
+    if (act == Activation::silu) return grad * composite::silu_derivative(x);
+    return grad * composite::gelu_derivative(x);
   }
-  return raw::elementwise(
-      "activation", is_relu ? Elementwise::relu_backward : Elementwise::gelu_backward, grad, x);
+  constexpr Elementwise kernels[] = {{},
+                                     Elementwise::relu_backward,
+                                     Elementwise::relu6_backward,
+                                     Elementwise::gelu_backward,
+                                     Elementwise::silu_backward};
+  return raw::elementwise("activation", kernels[static_cast<int>(act)], grad, x);
+}
+
+template <Activation Act>
+Tensor activation(const char* name, Elementwise function, const Tensor& x) {
+  return unary(
+      name, function, x, needs_input(Act) ? From::input : From::output,
+      [](const Tensor& grad, const Tensor& kept) { return activation_backward(Act, grad, kept); });
 }
 
 struct InnerGradients {
@@ -54,23 +69,29 @@ inline InnerGradients epilogue_backward(Activation act, const Tensor& grad, cons
 }  // namespace detail
 
 inline Tensor relu(const Tensor& x) {
-  return detail::unary("relu", Elementwise::relu, x, detail::From::output,
-                       [](const Tensor& grad, const Tensor& y) {
-                         return detail::activation_backward(Activation::relu, grad, y);
-                       });
+  return detail::activation<Activation::relu>("relu", Elementwise::relu, x);
+}
+
+/// ReLU that stops at 6.
+inline Tensor relu6(const Tensor& x) {
+  return detail::activation<Activation::relu6>("relu6", Elementwise::relu6, x);
 }
 
 /// The exact form, with erf.
 inline Tensor gelu(const Tensor& x) {
-  return detail::unary("gelu", Elementwise::gelu, detail::as_floating(x), detail::From::input,
-                       [](const Tensor& grad, const Tensor& in) {
-                         return detail::activation_backward(Activation::gelu, grad, in);
-                       });
+  return detail::activation<Activation::gelu>("gelu", Elementwise::gelu, detail::as_floating(x));
+}
+
+/// x sigmoid(x), also called swish.
+inline Tensor silu(const Tensor& x) {
+  return detail::activation<Activation::silu>("silu", Elementwise::silu, detail::as_floating(x));
 }
 
 inline Tensor activate(Activation act, const Tensor& x) {
   if (act == Activation::relu) return relu(x);
+  if (act == Activation::relu6) return relu6(x);
   if (act == Activation::gelu) return gelu(x);
+  if (act == Activation::silu) return silu(x);
   return x;
 }
 

@@ -11,6 +11,9 @@ struct ConvOptions {
   Extent stride = 1;
   Extent padding = 0;
   Index groups = 1;
+  /// In place of `padding`: as little as gives ceil(size / stride) outputs. As in TensorFlow, an
+  /// odd pixel goes below and to the right.
+  bool same = false;
 };
 
 inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& bias = {},
@@ -18,8 +21,14 @@ inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& b
 
 namespace detail {
 
-inline Window conv_window(const Shape& weight, const ConvOptions& options) {
-  return {{weight[1], weight[2]}, options.stride, options.padding, options.groups};
+inline Window conv_window(const Shape& x, const Shape& weight, const ConvOptions& options) {
+  const auto same_padding = [&](int axis, Index stride) {
+    return std::max<Index>((x[axis] - 1) / stride * stride + weight[axis] - x[axis], 0) / 2;
+  };
+  const Extent padding = options.same ? Extent(same_padding(1, options.stride.height),
+                                               same_padding(2, options.stride.width))
+                                      : options.padding;
+  return {{weight[1], weight[2]}, options.stride, padding, options.groups};
 }
 
 // Checks the arguments, and gives the output's shape.
@@ -29,7 +38,11 @@ inline Shape conv_shape(const Tensor& x, const Tensor& weight, const ConvOptions
   require(options.groups >= 1 && weight.size(0) % options.groups == 0, "conv2d: cannot divide ",
           weight.size(0), " filters into ", options.groups, " groups");
   check_images("conv2d", x.shape(), weight.size(3) * options.groups);
-  return windowed_shape("conv2d", x.shape(), conv_window(weight.shape(), options), weight.size(0));
+  require(!options.same || options.padding == 0, "conv2d: it takes a padding or `same`, not both");
+  // With "same" padding, any window has as many places as one of 1×1.
+  const Window window = options.same ? Window{.stride = options.stride}
+                                     : conv_window(x.shape(), weight.shape(), options);
+  return windowed_shape("conv2d", x.shape(), window, weight.size(0));
 }
 
 inline Index conv_multiply_adds(const Shape& output, const Shape& weight) {
@@ -40,7 +53,7 @@ inline Tensor run_conv(const Op& op, const Shape& shape, const Tensor& x, const 
                        const ConvOptions& options, const Epilogue& epilogue) {
   Tensor y = op.empty(shape, x.dtype());
   launch(&Backend::conv2d, y, raw::dense(x, x.dtype()), raw::dense(weight, x.dtype()),
-         conv_window(weight.shape(), options), epilogue);
+         conv_window(x.shape(), weight.shape(), options), epilogue);
   return y;
 }
 
@@ -53,7 +66,7 @@ inline Tensor conv2d_grad_input(const Tensor& grad, const Tensor& weight, const 
               conv_multiply_adds(grad.shape(), weight.shape()));
   Tensor y = op.empty(input_shape, weight.dtype());
   launch(op.device(), &TrainingBackend::conv2d_grad_input, y, raw::dense(grad, y.dtype()),
-         raw::dense(weight, y.dtype()), conv_window(weight.shape(), options));
+         raw::dense(weight, y.dtype()), conv_window(input_shape, weight.shape(), options));
   return op.finish(
       y,
       [options, g = op.save(grad), w = op.save(weight)](const Tensor& image,
@@ -68,7 +81,7 @@ inline Tensor conv2d_grad_weight(const Tensor& grad, const Tensor& x, const Shap
   const Op op("conv2d_grad_weight", {grad, x}, conv_multiply_adds(grad.shape(), weight_shape));
   Tensor y = op.empty(weight_shape, x.dtype());
   launch(op.device(), &TrainingBackend::conv2d_grad_weight, y, raw::dense(grad, y.dtype()),
-         raw::dense(x, y.dtype()), conv_window(weight_shape, options));
+         raw::dense(x, y.dtype()), conv_window(x.shape(), weight_shape, options));
   return op.finish(
       y,
       [options, g = op.save(grad), in = op.save(x)](const Tensor& filters,
@@ -84,7 +97,7 @@ inline Tensor conv2d_grad_weight(const Tensor& grad, const Tensor& x, const Shap
 /// [filters, height, width, channels / groups].
 inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& bias,
                      const ConvOptions& options, const Fused& fused) {
-  if (fused.act > Activation::relu && grad_enabled()) {  // its gradient needs its input kept
+  if (needs_input(fused.act) && grad_enabled()) {  // the kernel would not keep it
     return activate(fused.act, conv2d(input, weights, bias, options, {.residual = fused.residual}));
   }
   const Shape shape = detail::conv_shape(input, weights, options);
@@ -102,7 +115,7 @@ inline Tensor conv2d(const Tensor& input, const Tensor& weights, const Tensor& b
       y,
       [options, act = fused.act, x_shape = x.shape(), w_shape = weight.shape(),
        in = op.save(x, weight.requires_grad()), w = op.save(weight, x.requires_grad()),
-       out = op.save_output(y, fused.act == Activation::relu)](const Tensor& grad,
+       out = op.save_output(y, fused.act != Activation::none)](const Tensor& grad,
                                                                const Needs& needs) -> Gradients {
         const auto inner = detail::epilogue_backward(act, grad, *out, needs[2]);
         return {needs[0] ? detail::conv2d_grad_input(inner.sum, *w, x_shape, options) : Tensor(),

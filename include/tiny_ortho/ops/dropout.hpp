@@ -12,4 +12,12 @@ inline Tensor dropout(const Tensor& x, double rate) {
   return x * (to(kept, x.dtype()) / (1 - rate));
 }
 
+/// Dropout of whole samples. On a residual branch, it is stochastic depth.
+inline Tensor drop_path(const Tensor& x, double rate) {
+  require(x.rank() >= 1, "drop_path: expected a batch, got ", x.shape());
+  Shape per_sample = x.shape();
+  for (int axis = 1; axis < x.rank(); ++axis) per_sample[axis] = 1;
+  return x * dropout(full(per_sample, 1, x.dtype(), x.device()), rate);
+}
+
 }  // namespace tiny_ortho

@@ -86,8 +86,7 @@ inline Tensor linear(const Tensor& input, const Tensor& weights, const Tensor& b
 
   const Op op("linear", {x, weight, bias, fused.residual}, shape.count() * x.size(1));
   Tensor y = op.empty(shape, dtype);
-  // ReLU's gradient follows from its output. Any other needs its input kept.
-  const bool keeps_input = op.records() && fused.act > Activation::relu;
+  const bool keeps_input = op.records() && needs_input(fused.act);
   Tensor pre_activation = keeps_input ? op.empty(shape, dtype) : Tensor();
   const Tensor transposed = weight.as_strided({1, weight.size(1), weight.size(0)},
                                               {0, weight.stride(1), weight.stride(0)});
@@ -100,7 +99,7 @@ inline Tensor linear(const Tensor& input, const Tensor& weights, const Tensor& b
        w = op.save(weight), b = op.save(bias, keeps_input),
        residual = op.save(fused.residual, keeps_input),
        kept = keeps_input ? op.save(pre_activation)
-                          : op.save_output(y, fused.act == Activation::relu)](
+                          : op.save_output(y, fused.act != Activation::none)](
           const Tensor& grad, const Needs& needs) -> Gradients {
         Tensor activated = *kept;
         if (keeps_input && grad_enabled()) {

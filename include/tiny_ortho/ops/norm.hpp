@@ -151,7 +151,7 @@ inline Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bi
 /// `fused`.
 inline Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias,
                          const BatchNormOptions& options = {}, const Fused& fused = {}) {
-  if (fused.act > Activation::relu && fused.residual.defined()) {  // the kernel keeps only signs
+  if (needs_input(fused.act) && fused.residual.defined()) {  // the kernel would not keep it
     return activate(fused.act, batch_norm(x, weight, bias, options, {.residual = fused.residual}));
   }
   detail::check_norm("batch_norm", x, weight, bias);
@@ -171,7 +171,7 @@ inline Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bi
          detail::kernel_norm(weight, bias, moments), raw::dense(fused.residual, x.dtype()), act);
 
   // Without a residual, the kernel can work out the activation's input again from x.
-  const bool needs_output = fused.residual.defined() && act == Activation::relu;
+  const bool needs_output = fused.residual.defined() && act != Activation::none;
   return op.finish(
       y,
       [twin, moments, training, act, needs_output, in = op.save(x), w = op.save(weight),

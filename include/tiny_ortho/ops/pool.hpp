@@ -2,6 +2,9 @@
 // other's backward. With no places, the same pair takes each window's mean.
 #pragma once
 
+#include <algorithm>
+#include <vector>
+
 #include "tiny_ortho/ops/reduce.hpp"
 #include "tiny_ortho/ops/window.hpp"
 
@@ -67,6 +70,23 @@ inline Tensor max_pool2d(const Tensor& x, const PoolOptions& options = {}) {
 /// Padding counts as zeros.
 inline Tensor avg_pool2d(const Tensor& x, const PoolOptions& options = {}) {
   return detail::pool_at("avg_pool2d", x, {}, {options.size, options.stride, options.padding});
+}
+
+/// Makes images of `size`. Each pixel is the mean of those that it touches, as in PyTorch.
+inline Tensor adaptive_avg_pool2d(const Tensor& x, Extent size) {
+  require(x.rank() == 4 && x.count() > 0 && std::min(size.height, size.width) >= 1,
+          "adaptive_avg_pool2d: cannot make ", x.shape(), " into images of ", size);
+  const auto along = [](const Tensor& images, Index axis, Index count) {
+    const Index old = images.size(axis);
+    if (old == count) return images;
+    std::vector<Tensor> lines;
+    for (Index i = 0; i < count; ++i) {
+      const Tensor touched = slice(images, axis, i * old / count, ceil_div((i + 1) * old, count));
+      lines.push_back(mean(touched, axis, true));
+    }
+    return cat(lines, axis);
+  };
+  return along(along(x, 1, size.height), 2, size.width);
 }
 
 /// [batch, height, width, channels] to [batch, channels].

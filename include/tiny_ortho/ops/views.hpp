@@ -144,6 +144,19 @@ inline Tensor pad(const Tensor& x, Index axis, Index before, Index after) {
   });
 }
 
+/// Moves everything `shift` places along `axis`. What leaves at one end comes back at the other.
+inline Tensor roll(const Tensor& x, Index axis, Index shift) {
+  const Index size = x.size(x.shape().resolve(axis, "roll"));
+  if (size == 0 || shift % size == 0) return x;
+  const Op op("roll", {x});
+  const Index by = (shift % size + size) % size;
+  const Tensor y = op.empty(x.shape(), x.dtype());
+  copy_values(raw::slice(y, axis, by, size), raw::slice(x, axis, 0, size - by));
+  copy_values(raw::slice(y, axis, 0, by), raw::slice(x, axis, size - by, size));
+  return op.finish(
+      y, [=](const Tensor& grad, const Needs&) -> Gradients { return {roll(grad, axis, -by)}; });
+}
+
 /// Joins tensors along an axis that they have.
 inline Tensor cat(const std::vector<Tensor>& parts, Index axis = 0) {
   const Op op("cat", parts);

@@ -48,7 +48,8 @@ inline data::Dataset split_dataset(const Settings& settings) {
 inline Classifier starting_point(const Settings& settings, const data::Classes& classes,
                                  const RunOptions& options) {
   const models::Architecture& architecture = models::find(settings.model);
-  const Task task{classes.names, settings.size.width, settings.size.height, settings.fit};
+  const Task task{classes.names, settings.size.width,  settings.size.height,
+                  settings.fit,  settings.head_hidden, settings.trainable};
   manual_seed(settings.training.seed);
   if (settings.weights == "none") return Classifier::create(architecture, task);
   const std::filesystem::path path =

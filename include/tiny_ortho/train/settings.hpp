@@ -7,6 +7,7 @@
 
 #include "tiny_ortho/models/architecture.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
+#include "tiny_ortho/models/trainable.hpp"
 #include "tiny_ortho/train/options.hpp"
 
 namespace tiny_ortho::train {
@@ -42,6 +43,8 @@ struct Settings {
   std::vector<std::string> classes;
   Size size;
   Fit fit = Fit::pad;
+  models::Trainable trainable = models::Trainable::all;
+  Index head_hidden = 0;
   Index batch = 16;
   FitOptions training;
   data::Augmentation augmentation;
@@ -51,6 +54,9 @@ struct Settings {
   void check() const {
     require(!data.empty(), "data: no folder of images is given");
     require(!weights.empty(), "weights: name some for ", model, ", or 'none' for a random start");
+    require(weights != "none" || trainable == models::Trainable::all, "trainable: '", trainable,
+            "' would leave random weights frozen; it needs pretrained ones");
+    models::Head::check_hidden(head_hidden);
     require(batch >= 1, "batch: expected 1 or more, got ", batch);
     training.check();
     augmentation.check();
@@ -67,6 +73,10 @@ void for_each_setting(Settings& settings, const Visit& visit) {
   visit("classes", settings.classes, "Every class, in order, where their names do not show it");
   visit("size", settings.size, "The network's input: N, or WIDTHxHEIGHT");
   visit("fit", settings.fit, "How images of another shape fill it: pad, stretch or crop");
+  visit("trainable", settings.trainable,
+        "What learns: all, only the head, or head+norms with all else frozen");
+  visit("head-hidden", settings.head_hidden,
+        "Give the head a second dense layer, with this many units; 0 gives none");
   visit("batch", settings.batch, "The images in one training step");
   for_each_setting(settings.training, visit);
   for_each_setting(settings.augmentation, visit);
@@ -74,9 +84,10 @@ void for_each_setting(Settings& settings, const Visit& visit) {
 }
 
 /// Fine-tuning from the architecture's published weights, as its family does best. Naming another
-/// `optimizer` changes the rate and the decay to suit it.
+/// `optimizer`, or freezing the backbone, changes the rate and the decay to suit.
 inline Settings default_settings(const models::Architecture& architecture,
-                                 const std::string& optimizer = "") {
+                                 const std::string& optimizer = "",
+                                 models::Trainable trainable = models::Trainable::all) {
   Settings settings;
   settings.model = architecture.name;
   settings.weights = architecture.default_weights;
@@ -86,6 +97,9 @@ inline Settings default_settings(const models::Architecture& architecture,
   settings.training.lr = architecture.training.lr;
   settings.training.weight_decay = architecture.training.weight_decay;
   settings.training.warmup = architecture.training.warmup;
+  settings.trainable = trainable;
+  // A low rate protects pretrained weights. With those frozen, it would only hold back the head.
+  if (trainable != models::Trainable::all) settings.training.lr = FitOptions().lr;
   if (!optimizer.empty() && optimizer != settings.training.optimizer) {
     // SGD needs larger steps than Adam. Both add their decay to the gradient, which
     // would drown in as much as AdamW takes.

@@ -14,6 +14,7 @@
 #include "tiny_ortho/cpu/kernels/pack.inc"
 #include "tiny_ortho/cpu/kernels/matmul.inc"
 #include "tiny_ortho/cpu/kernels/winograd.inc"
+#include "tiny_ortho/cpu/kernels/narrow_groups.inc"
 #include "tiny_ortho/cpu/kernels/conv.inc"
 #include "tiny_ortho/cpu/kernels/attention.inc"
 #include "tiny_ortho/cpu/kernels/attention_backward.inc"

@@ -6,6 +6,8 @@
 
 inline constexpr Index query_block = tile_columns;
 inline constexpr Index longest_key_block = 256;
+// Weights below e^-40 count as 0. They change no sum, but their products would be slow denormals.
+inline constexpr float least_score = -40;
 
 // One head of a [batch, tokens, heads, dim] input or output, as [tokens, dim].
 inline Block head_of(const Tensor& x, Index item, Index head) {
@@ -127,7 +129,7 @@ inline void exponentiate_scores(Block scores, Index keys, Index queries, float* 
     const Vec top = max(even, odd);
     Vec sum;
     for (Index key = 0; key < keys; ++key) {
-      const Vec weight = exp(load(scores.row(key) + j) - top);
+      const Vec weight = exp(load(scores.row(key) + j) - top, least_score);
       store(scores.row(key) + j, weight);
       sum = sum + weight;
     }

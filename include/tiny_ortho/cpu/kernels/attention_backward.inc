@@ -58,7 +58,7 @@ class AttentionHeadBackward : public AttentionHead {
       const Vec shift = load(log_sum + j, lanes_left(queries, j));
       const Vec row_sum = load(row_sums + j);
       for (Index key = 0; key < rows; ++key) {
-        const Vec probability = exp(load(values.row(key) + j) - shift);
+        const Vec probability = exp(load(values.row(key) + j) - shift, least_score);
         store(values.row(key) + j, probability);
         store(grads.row(key) + j, probability * (load(grads.row(key) + j) - row_sum));
       }

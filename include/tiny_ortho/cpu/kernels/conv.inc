@@ -1,8 +1,12 @@
-// Convolution and its two gradients, each as a matrix product on views from cpu/windows.hpp.
+// Convolution and its two gradients, each as a matrix product on views from cpu/windows.hpp, unless
+// a special method suits the shape.
 
 // [pixels, filters] = [pixels, window] x [window, filters]
 inline void conv2d(Tensor& out, const Tensor& x, const Tensor& weight, const Window& window,
                    const Epilogue& epilogue) {
+  if (has_narrow_groups(x.size(3), out.size(3), window.groups)) {
+    return narrow_conv(out, x, by_group(weight), window, Finish::of(epilogue));
+  }
   // In inference the choice ignores the batch, so that an image's result does not depend on it.
   if (winograd_pays(window, out.shape().with(0, grad_enabled() ? out.size(0) : 1), x.size(3))) {
     return winograd_conv(out, x, as_matrix(weight, 1).transposed(), window.padding,
@@ -22,6 +26,9 @@ inline void conv2d(Tensor& out, const Tensor& x, const Tensor& weight, const Win
 // [filters, window] = [filters, pixels] x [pixels, window]
 inline void conv2d_grad_weight(Tensor& out, const Tensor& grad, const Tensor& x,
                                const Window& window) {
+  if (has_narrow_groups(x.size(3), grad.size(3), window.groups)) {
+    return narrow_grad_weight(out, grad, x, window);
+  }
   if (winograd_pays(window, grad.shape(), x.size(3))) {
     return winograd_grad_weight(out, grad, x, window.padding);
   }
@@ -77,6 +84,14 @@ inline void conv2d_grad_input(Tensor& out, const Tensor& grad, const Tensor& wei
                           .padding = {down.padding, across.padding}};
     if (winograd_pays(window, out.shape(), grad.size(3))) {
       return winograd_conv(out, grad, as_matrix(taps, 3), reversed.padding, {});
+    }
+    if (has_narrow_groups(out.size(3), grad.size(3), groups)) {
+      const Index width = weight.size(3);
+      const Strides& step = taps.strides();
+      const Tensor filters = taps.as_strided({groups, width, width, down.taps, across.taps},
+                                             {width * step[2], 1, step[2], step[0], step[1]});
+      narrow_conv(pixels, grad, filters, reversed, {});
+      continue;
     }
     const Tensor windows = windows_of(grad, reversed, {down.positions, across.positions});
     parallel_for(groups, [&](Index group) {

@@ -22,18 +22,35 @@ struct Finish {
 
   bool does_anything() const { return scale || bias || residual || act != Activation::none; }
 
-  void apply(float* out, const float* in, Index length) const {
-    for_each_vector(length, [=, *this](Index i, int count) {
-      Vec x = load(in + i, count);
-      if (scale) {
-        x = fma(x, load(scale + i, count), bias ? load(bias + i, count) : 0.0F);
-      } else if (bias) {
-        x = x + load(bias + i, count);
-      }
-      if (residual) x = x + load(residual + i, count);
-      if (pre_activation) store(pre_activation + i, x, count);
-      store(out + i, activate(act, x), count);
-    });
+  // Finishes some `channels` of the rows that start at these offsets.
+  void apply(float* out, const float* in, std::span<const Index> rows, Range channels) const {
+    if (out == in && !does_anything()) return;
+    using enum Activation;
+    static constexpr std::array by_activation{&apply_with<none>, &apply_with<relu>,
+                                              &apply_with<relu6>, &apply_with<gelu>,
+                                              &apply_with<silu>};
+    by_activation[static_cast<int>(act)](shifted(channels.begin, channels.begin),
+                                         out + channels.begin, in + channels.begin, rows,
+                                         channels.size());
+  }
+
+  template <Activation Act>
+  [[gnu::flatten]] static void apply_with(const Finish& with, float* out, const float* in,
+                                          std::span<const Index> rows, Index length) {
+    const Finish own = with;  // a copy can stay in registers
+    for (const Index row : rows) {
+      for_each_vector(length, [&](Index i, int count) {
+        Vec x = load(in + row + i, count);
+        if (own.scale) {
+          x = fma(x, load(own.scale + i, count), own.bias ? load(own.bias + i, count) : 0.0F);
+        } else if (own.bias) {
+          x = x + load(own.bias + i, count);
+        }
+        if (own.residual) x = x + load(own.residual + row + i, count);
+        if (own.pre_activation) store(own.pre_activation + row + i, x, count);
+        store(out + row + i, activate(Act, x), count);
+      });
+    }
   }
 };
 

@@ -1,7 +1,6 @@
 // Large matrix products: the loops round the micro-kernel that keep its data in cache.
 
-// Rows of A are taken this many at a time. It is an odd number of cache lines, so that a packed
-// band spreads over every cache set.
+// Rows of A are taken this many at a time. Those of a transposed A then fill whole cache lines.
 inline constexpr Index band_rows = 8 * tile_rows;
 
 // One task's part of C = A B. It packs a block of B, which then stays in the second-level cache
@@ -32,7 +31,7 @@ class ProductTask {
 
   void start_block(Range steps) {
     steps_ = steps;
-    pack(b_panels_, tile_columns, b_, steps, columns_);
+    pack<tile_columns>(b_panels_, b_, steps, columns_);
     runs_.clear();
     if (!a_in_place()) return runs_.push_back({0, steps.size()});
     a_.columns.for_each_run(steps, [&](Index /*first*/, Run run) { runs_.push_back(run); });
@@ -41,8 +40,9 @@ class ProductTask {
   void load_band(Range band, Range next_steps) {
     c_.rows.list_offsets(band, c_rows_);
     if (a_in_place()) return a_.rows.list_offsets(band, a_rows_);
-    pack(a_band_, band_rows, a_.transposed(), steps_, band);
-    for (Index i = 0; i < band_rows; ++i) a_rows_[i] = i;
+    pack<tile_rows>(a_band_, a_.transposed(), steps_, band);
+    for (Index i = 0; i < band_rows; ++i)
+      a_rows_[i] = i / tile_rows * tile_rows * steps_.size() + i % tile_rows;
     lookahead_.clear();
     if (band.end < rows_.end) {
       lookahead_.add(a_.transposed(), steps_, rows_.from(band.end, band_rows));
@@ -62,7 +62,7 @@ class ProductTask {
       for (Index j = 0; j < columns_.size(); j += tile_columns) {
         const Tile tile{.a = a_in_place() ? a_.data : a_band_,
                         .a_rows = a_rows_ + i,
-                        .a_step = a_in_place() ? 1 : band_rows,
+                        .a_step = a_in_place() ? 1 : tile_rows,
                         .a_runs = runs_,
                         .b = b_panels_ + j * steps_.size(),
                         .b_stride = tile_columns,
@@ -72,10 +72,7 @@ class ProductTask {
                         .lookahead = &lookahead_};
         multiply_tile(tile, height, std::min(tile_columns, columns_.size() - j));
       }
-      for (Index row = i; finish.does_anything() && row < i + height; ++row) {
-        const Index at = c_rows_[row] + columns_.begin;
-        finish.shifted(at, columns_.begin).apply(c_.data + at, c_.data + at, columns_.size());
-      }
+      finish.apply(c_.data, c_.data, std::span(c_rows_ + i, height), columns_);
     }
   }
 
@@ -124,12 +121,56 @@ inline void multiply(const OutputMatrix& c, const Matrix& a, const Matrix& b,
   });
 }
 
+// x times the transpose of `count` rows of weights, which it transposes in registers.
+inline Vec dot_rows(const float* x, const float* weights, Index stride, int count, Range steps) {
+  Vec sum;
+  for_each_vector(steps.size(), [&](Index offset, int valid) {
+    const Index k = steps.begin + offset;
+    Vec square[lanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i)
+      square[i] = load(weights + std::min(i, count - 1) * stride + k, valid);
+    transpose(square);
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i) {
+      if (i < valid) sum = fma(x[k + i], square[i], sum);
+    }
+  });
+  return sum;
+}
+
+// One row reads each weight once, so packing them would be most of the work. The sums are made in
+// the order that `multiply` has, so a row's result does not depend on its batch.
+inline void multiply_row(float* out, const float* x, const Tensor& b, const Finish& finish) {
+  const Range depth{0, b.size(1)};
+  const Range columns{0, b.size(2)};
+  const Index blocks =
+      ProductPlan(1, columns.end, depth.end, tile_rows, tile_columns, false).depth_blocks;
+  const Index stride = b.stride(2);
+  const auto* weights = b.data<float>();
+  parallel_ranges(ceil_div(columns.end, lanes), depth.end * lanes, [=](Index begin, Index end) {
+    for (Index j = begin * lanes; j < end * lanes; j += lanes) {
+      const int count = lanes_left(columns.end, j);
+      Vec total;
+      for (Index block = 0; block < blocks; ++block) {
+        total = total + dot_rows(x, weights + j * stride, stride, count, depth.part(block, blocks));
+      }
+      store(out + j, total, count);
+    }
+  });
+  const Index only_row = 0;
+  finish.apply(out, out, {&only_row, 1}, columns);
+}
+
 inline void matmul(Tensor& out, Tensor& pre_activation, const Tensor& a, const Tensor& b,
                    const Epilogue& epilogue) {
   const Index m = a.size(1);
   const Index n = b.size(2);
   const Finish finish = Finish::of(epilogue, mutable_floats_of(pre_activation));
   auto* result = out.mutable_data<float>();
+  if (a.size(0) == 1 && m == 1 && a.stride(2) == 1 && b.stride(1) == 1) {
+    return multiply_row(result, a.data<float>(), b, finish);
+  }
   const auto matrix = [](const Tensor& x, Index item) {
     return Matrix{x.data<float>() + item * x.stride(0), Axis(x, 1, 2), Axis(x, 2, 3)};
   };

@@ -139,8 +139,11 @@ inline void batch_norm(Tensor& out, const Tensor& x, const Norm& norm, const Ten
   const auto* inputs = x.data<float>();
   auto* outputs = out.mutable_data<float>();
   parallel_ranges(x.count() / channels, channels, [=](Index begin, Index end) {
-    for (Index at = begin * channels; at < end * channels; at += channels) {
-      finish.shifted(at, 0).apply(outputs + at, inputs + at, channels);
+    std::array<Index, 16> rows{};
+    for (Index first = begin; first < end; first += std::ssize(rows)) {
+      const Index count = std::min(std::ssize(rows), end - first);
+      for (Index i = 0; i < count; ++i) rows[i] = (first + i) * channels;
+      finish.apply(outputs, inputs, std::span(rows).first(count), {0, channels});
     }
   });
 }

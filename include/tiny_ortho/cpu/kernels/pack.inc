@@ -35,42 +35,48 @@ inline void copy_transposed(Block to, const float* from, Index from_stride, Inde
   }
 }
 
-// Copies a part of `matrix` into panels of `width` columns. Each panel holds its rows one after
+// Copies a part of `matrix` into panels of `Width` columns. Each panel holds its rows one after
 // another, so the micro-kernel reads it from start to end.
-inline void pack(float* panels, Index width, const Matrix& matrix, Range rows, Range columns) {
+template <Index Width>
+void pack(float* panels, const Matrix& matrix, Range rows, Range columns) {
   // A piece is a run of columns that lies within one panel.
   struct Piece {
     float* to;
     const float* from;
     Index length;
   };
-  std::vector<Piece> pieces;
-  for (Index first = 0; first < columns.size(); first += width) {
-    matrix.columns.for_each_run(columns.from(columns.begin + first, width), [&](Index j, Run run) {
-      pieces.push_back({panels + first * rows.size() + j, matrix.data + run.offset, run.length});
-    });
-  }
+  thread_local std::vector<Piece> pieces;
+  pieces.clear();
+  matrix.columns.for_each_run(columns, [&](Index first, Run run) {
+    for (Index j = first; j < first + run.length; j += Width - j % Width) {
+      pieces.push_back({panels + j / Width * Width * rows.size() + j % Width,
+                        matrix.data + run.offset + (j - first) * matrix.columns.step(),
+                        std::min(Width - j % Width, first + run.length - j)});
+    }
+  });
 
-  const Index column_step = matrix.columns.step();
-  const Index row_step = matrix.rows.step();
-  matrix.rows.for_each_run(rows, [&](Index first, Run run) {
+  matrix.rows.for_each_run(rows, [&, all = std::span(pieces)](Index first, Run run) {
+    const Index column_step = matrix.columns.step();
+    const Index row_step = matrix.rows.step();
     if (column_step != 1 && row_step == 1) {
-      for (const auto& [to, from, length] : pieces) {
-        copy_transposed({to + first * width, width}, from + run.offset, column_step, length,
+      for (const auto& [to, from, length] : all) {
+        copy_transposed({to + first * Width, Width}, from + run.offset, column_step, length,
                         run.length);
       }
       return;
     }
     for (Index i = 0; i < run.length; ++i) {
-      for (const auto& [to, from, length] : pieces) {
-        float* target = to + (first + i) * width;
-        const float* source = from + run.offset + i * row_step;
-        if (column_step == 1 && length == tile_columns) {
-          copy_row(target, source, tile_columns);  // with the length known, this is no loop
-        } else if (column_step == 1) {
-          copy_row(target, source, length);
+      const Index row = run.offset + i * row_step;
+      for (const auto& [to, from, length] : all) {
+        float* target = to + (first + i) * Width;
+        if (column_step != 1) {
+          plain::copy_row<float, float>(target, 1, from + row, column_step, length);
+        } else if (length != Width) {
+          copy_row(target, from + row, length);
+        } else if constexpr (Width % lanes == 0) {
+          copy_row(target, from + row, Width);  // with the length known, this is no loop
         } else {
-          plain::copy_row<float, float>(target, 1, source, column_step, length);
+          std::memcpy(target, from + row, Width * sizeof(float));
         }
       }
     }

@@ -92,9 +92,9 @@ inline void transform_filters(PointMatrices to, const Matrix& filters) {
       const Index panel = piece / steps;
       const Range rows = inputs.from(piece % steps * step, step);
       for (Index tap = 0; tap < 9; ++tap) {
-        pack(taps + tap * step * tile_columns, tile_columns, filters,
-             {tap * inputs.end + rows.begin, tap * inputs.end + rows.end},
-             outputs.from(panel * tile_columns, tile_columns));
+        pack<tile_columns>(taps + tap * step * tile_columns, filters,
+                           {tap * inputs.end + rows.begin, tap * inputs.end + rows.end},
+                           outputs.from(panel * tile_columns, tile_columns));
       }
       const Index first_row = panel * inputs.end + rows.begin;
       for_each_vector(rows.size() * tile_columns, [=](Index at, int /*count*/) {
@@ -122,11 +122,8 @@ inline void finish_patches(float* out, const Shape& shape, PointMatrices from,
             if (offsets[i][j] >= 0) store(out + offsets[i][j] + channels.begin + c, value, count);
           });
     });
-    for (int pixel = 0; finish.does_anything() && pixel < 16; ++pixel) {
-      const Index offset = offsets[pixel / 4][pixel % 4];
-      const Index at = offset + channels.begin;
-      if (offset >= 0)
-        finish.shifted(at, channels.begin).apply(out + at, out + at, channels.size());
+    for (const auto& line : offsets) {
+      finish.apply(out, out, {std::begin(line), std::ranges::find(line, -1)}, channels);
     }
   }
 }

@@ -1,8 +1,8 @@
 // The functions of a Vec that the formulas use. The polynomial is a minimax fit.
 
 // e^x = 2^n e^r, where n = round(x / ln 2) leaves |r| <= ln 2 / 2. It is good to 3e-7 (relative),
-// and gives 0 in place of a denormal.
-[[gnu::always_inline]] inline Vec exp(Vec x) {
+// and gives 0 for x below `least`: by default, in place of a denormal.
+[[gnu::always_inline]] inline Vec exp(Vec x, float least = -87.3F) {
   x = min(89.0F, x);
   const Vec n = round(x * std::numbers::log2e_v<float>);
   const Vec r = fma(n, -std::numbers::ln2_v<float>, x);
@@ -11,7 +11,7 @@
   series = fma(series, r, 0.4999915F);
   series = fma(series, r, 0.9999997F);
   series = fma(series, r, 1.0F);
-  return if_less(x, -87.3F, 0.0F, times_power_of_two(series, n));
+  return if_less(x, least, 0.0F, times_power_of_two(series, n));
 }
 
 inline Vec fast_exp(Vec x) { return exp(x); }

@@ -8,8 +8,8 @@ TINY_ORTHO_BEGIN_TARGET("avx2,fma")
 namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS::avx2 {
 
 inline constexpr int lanes = 8;
-inline constexpr int tile_vectors =
-    2;  // 6 x 2 sums, 2 loaded vectors and a broadcast: 15 registers
+// 6 x 2 sums, 2 loaded vectors and a broadcast take 15 registers.
+inline constexpr int tile_vectors = 2;
 
 #include "tiny_ortho/cpu/simd/vec.inc"
 
@@ -23,6 +23,10 @@ inline void store_partial(float* to, Vec x, int count) {
   _mm256_maskstore_ps(to, first(count), x.raw);
 }
 
+inline Vec permute(Vec x, const int* order) {
+  return _mm256_permutevar8x32_ps(x.raw,
+                                  _mm256_loadu_si256(reinterpret_cast<const __m256i*>(order)));
+}
 inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a.raw, b.raw, c.raw); }
 inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a.raw, b.raw); }
 inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a.raw, b.raw); }

@@ -8,8 +8,8 @@ TINY_ORTHO_BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma")
 namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS::avx512 {
 
 inline constexpr int lanes = 16;
-inline constexpr int tile_vectors =
-    4;  // 6 x 4 sums, 4 loaded vectors and a broadcast: 29 registers
+// 6 x 4 sums, 4 loaded vectors and a broadcast take 29 registers.
+inline constexpr int tile_vectors = 4;
 
 #include "tiny_ortho/cpu/simd/vec.inc"
 
@@ -23,6 +23,9 @@ inline void store_partial(float* to, Vec x, int count) {
 
 // The masked forms with every lane on are the plain instructions, less a false warning in g++ 12.
 inline constexpr __mmask16 all = 0xFFFF;
+inline Vec permute(Vec x, const int* order) {
+  return _mm512_maskz_permutexvar_ps(all, _mm512_loadu_si512(order), x.raw);
+}
 inline Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a.raw, b.raw, c.raw); }
 inline Vec min(Vec a, Vec b) { return _mm512_maskz_min_ps(all, a.raw, b.raw); }
 inline Vec max(Vec a, Vec b) { return _mm512_maskz_max_ps(all, a.raw, b.raw); }

@@ -19,6 +19,9 @@ inline constexpr int tile_vectors = 2;
   for (int i = 0; i < count; ++i) to[i] = x.raw[i];
 }
 
+inline Vec permute(Vec x, const int* order) {
+  return Floats{x.raw[order[0]], x.raw[order[1]], x.raw[order[2]], x.raw[order[3]]};
+}
 inline Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 inline Vec min(Vec a, Vec b) { return if_less(a, b, a, b); }
 inline Vec max(Vec a, Vec b) { return if_less(b, a, a, b); }

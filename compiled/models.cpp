@@ -1,0 +1,1 @@
+#include "tiny_ortho/models/registry_impl.hpp"

@@ -1,0 +1,46 @@
+// The perceptron of Chaiprasittikul et al., "Application of a Multi-Layer Perceptron in
+// Preoperative Screening for Orthognathic Surgery", 2023. Theirs has 7 inputs and one logit.
+#pragma once
+
+#include "tiny_ortho/models/architecture.hpp"
+#include "tiny_ortho/models/head.hpp"
+
+namespace tiny_ortho::models {
+
+struct MlpConfig {
+  Index first = 64;
+  Index second = 24;
+};
+
+/// For rows of `options.width` numbers.
+class Mlp : public nn::Module {
+ public:
+  Mlp(const MlpConfig& config, const Options& options)
+      : first_(add<nn::Linear>("fc1", options.width, config.first,
+                               nn::glorot(options.width, config.first))),
+        second_(add<nn::Linear>("fc2", config.first, config.second,
+                                nn::glorot(config.first, config.second))),
+        head_(add<Head>("head", config.second, options,
+                        nn::glorot(config.second, options.classes))) {}
+
+  Tensor forward(const Tensor& rows) override {
+    return head_(linear(linear(rows, first_, {Activation::relu}), second_, {Activation::relu}));
+  }
+
+ private:
+  nn::Linear& first_;
+  nn::Linear& second_;
+  Head& head_;
+};
+
+inline constexpr Architecture mlp{
+    .name = "mlp",
+    .build = build<Mlp, MlpConfig{}>,
+    .preprocessing = {.width = 7, .height = 1},
+    .default_weights = "none",
+    .head = "head",
+    .training = {.optimizer = "adam", .lr = 0.01, .weight_decay = 0, .batch = 32, .epochs = 2000},
+    .classes = 1,
+    .reads_images = false};
+
+}  // namespace tiny_ortho::models
