@@ -23,10 +23,9 @@ class LatestWork {
     if (name_ == name) return work_;
     work_ = {};
     work_ = setup();
-    // The first run makes an optimiser's state, and the second grows the pool round it. On a GPU,
-    // the second records a graph, and the third uploads it.
-    const int warm_ups = default_device() == Device::cuda ? 3 : 2;
-    for (int i = 0; i < warm_ups; ++i) work_.run();
+    // The first run makes an optimiser's state, and the pool takes two more to settle round it. On
+    // a GPU, the second records a graph, and the third uploads it.
+    for (int i = 0; i < 3; ++i) work_.run();
     synchronize(default_device());
     name_ = name;
     return work_;

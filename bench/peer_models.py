@@ -53,14 +53,15 @@ def _mlp(inputs: int, classes: int) -> nn.Module:
         act1=nn.ReLU(inplace=True),
         fc2=nn.Linear(64, 24),
         act2=nn.ReLU(inplace=True),
-        head=nn.Linear(24, classes),
+        head=nn.Linear(24, 1 if classes == 2 else classes),
+        against_zero=nn.ConstantPad1d((1, 0), 0) if classes == 2 else nn.Identity(),
     )
 
 
 def create(name: str, size: tuple[int, int], classes: int | None = None) -> nn.Module:
     """With random weights, for images of this height and width."""
     if name == "mlp":
-        return _mlp(size[1], classes or 1)
+        return _mlp(size[1], classes or 2)
     if name == "photo_cnn_facial":
         return _photo_cnn([32, 64, 64, 128], size, classes or 4)
     if name == "photo_cnn_intraoral":

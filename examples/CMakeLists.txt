@@ -1,10 +1,24 @@
-add_executable(tiny-ortho cli/main.cpp cli/train.cpp cli/predict.cpp cli/models.cpp cli/info.cpp)
-target_link_libraries(tiny-ortho PRIVATE tiny_ortho::compiled CLI11::CLI11 fmt::fmt
-  $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)
-target_compile_definitions(tiny-ortho PRIVATE TINY_ORTHO_VERSION="${PROJECT_VERSION}")
-if(TINY_ORTHO_HUB)
-  target_link_libraries(tiny-ortho PRIVATE tiny_ortho::hub)
-endif()
+# The command line, the progress and the file formats, which the programs share.
+add_library(program_parts OBJECT common/console.cpp common/flags.cpp common/formats.cpp)
+target_include_directories(program_parts PUBLIC common)
+target_link_libraries(program_parts PUBLIC tiny_ortho::compiled tiny_ortho::tables CLI11::CLI11 fmt::fmt
+  $<TARGET_NAME_IF_EXISTS:tiny_ortho::hub> $<TARGET_NAME_IF_EXISTS:tiny_ortho::dicom>
+  $<TARGET_NAME_IF_EXISTS:tiny_ortho::tiff>)
+target_compile_definitions(program_parts PUBLIC TINY_ORTHO_VERSION="${PROJECT_VERSION}")
+
+# The commands compile as one, since they share most of their inline code.
+file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(tiny-ortho ${commands})
+set_target_properties(tiny-ortho PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(tiny-ortho PRIVATE program_parts $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)
+
+add_library(study_parts OBJECT studies/study.cpp)
+target_link_libraries(study_parts PUBLIC program_parts)
+foreach(study suture cvm photos)
+  add_executable(study-${study} studies/${study}.cpp)
+  target_link_libraries(study-${study} PRIVATE study_parts program_parts
+    $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)
+endforeach()
 
 add_executable(tiny-ortho-demo demo/main.cpp)
 target_link_libraries(tiny-ortho-demo PRIVATE tiny_ortho::compiled fmt::fmt)

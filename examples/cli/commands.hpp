@@ -1,43 +1,25 @@
-// The commands of tiny-ortho. Each prints its results on standard output and its progress on
-// standard error, and throws if it fails.
+// The commands of tiny-ortho. Each adds its flags, and gives the job to do if it is chosen. Results
+// go to standard output and progress to standard error, and a job throws if it fails.
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
+#include <functional>
 
-#include "tiny_ortho/train/settings.hpp"
+#include "flags.hpp"
 
 namespace cli {
 
-using tiny_ortho::Device;
+using Job = std::function<void(const Hardware&)>;
 
-struct TrainRequest {
-  tiny_ortho::train::Settings settings;
-  std::string out;
-  bool resume = false;
-};
-
-struct PredictRequest {
-  std::string model;
-  std::vector<std::string> inputs;
-  bool json = false;
-};
-
-struct ModelsRequest {
-  std::string name;
-  bool json = false;
-  // Each 0 stands for the architecture's own value.
-  tiny_ortho::train::Size size;
-  tiny_ortho::Index classes = 0;
-  tiny_ortho::Index batch = 0;
-  tiny_ortho::Index head_hidden = 0;
-  tiny_ortho::models::Trainable trainable = tiny_ortho::models::Trainable::all;
-};
-
-void train(const TrainRequest& request, Device device);
-void predict(const PredictRequest& request, Device device);
-void list_models(const ModelsRequest& request);
-void show_info();
+Job train_command(const Command& command);
+Job compare_command(const Command& command);
+Job evaluate_command(const Command& command);
+Job predict_command(const Command& command);
+Job explain_command(const Command& command);
+Job sort_command(const Command& command);
+Job inspect_command(const Command& command);
+Job slice_command(const Command& command);
+Job measure_command(const Command& command);
+Job models_command(const Command& command);
+Job info_command(const Command& command);
 
 }  // namespace cli

@@ -10,13 +10,18 @@ namespace cli {
 
 using namespace tiny_ortho;
 
-void show_info() {
+namespace {
+
+void show_info(const Hardware& /*hardware*/) {
   const auto row = [](const char* name, const auto& value) {
     fmt::print("{:<16} {}\n", name, value);
   };
   row("version", TINY_ORTHO_VERSION);
   row("instruction set", join_text(cpu::instruction_set()));
   row("threads", thread_count());
+  std::string formats = "JPEG, PNG, BMP";
+  for (const ImageFormat& format : added_image_formats()) formats += join_text(", ", format.name);
+  row("image formats", formats);
   row("JPEG decoder", jpeg_decoder());
   row("CUDA", gpu != nullptr ? gpu->describe() : "not in this build");
 #ifdef TINY_ORTHO_HUB
@@ -25,5 +30,9 @@ void show_info() {
   row("hub downloads", "no");
 #endif
 }
+
+}  // namespace
+
+Job info_command(const Command& /*command*/) { return show_info; }
 
 }  // namespace cli

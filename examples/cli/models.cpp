@@ -14,12 +14,18 @@ namespace {
 using namespace tiny_ortho;
 using Json = nlohmann::ordered_json;
 
-// 1234567 as 1,234,567
-std::string with_commas(Index number) {
-  std::string digits = std::to_string(number);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
-  return digits;
-}
+using text::with_commas;
+
+// Each 0 stands for the architecture's own value.
+struct ModelsRequest {
+  std::string name;
+  bool json = false;
+  train::Size size;
+  Index classes = 0;
+  Index batch = 0;
+  Index head_hidden = 0;
+  models::Trainable trainable = models::Trainable::all;
+};
 
 std::string input_text(const models::Architecture& architecture, const models::Options& options) {
   if (!architecture.reads_images) return join_text(options.width);
@@ -119,11 +125,10 @@ class Description {
   models::Summary summary_;
 };
 
-}  // namespace
-
 void list_models(const ModelsRequest& request) {
   if (!request.name.empty()) {
-    const Description description(models::find(request.name), request);
+    const Description description(*checking_usage([&] { return &models::find(request.name); }),
+                                  request);
     return request.json ? description.print_json_with_layers() : description.print_with_layers();
   }
   if (!request.json) {
@@ -135,6 +140,31 @@ void list_models(const ModelsRequest& request) {
     if (request.json) fmt::print("{}\n", description.facts().dump());
     if (!request.json) description.print_row();
   }
+}
+
+}  // namespace
+
+Job models_command(const Command& command) {
+  const auto request = std::make_shared<ModelsRequest>();
+  command.option("name", request->name,
+                 "The architecture whose layers, defaults and memory to show");
+  command.flag("--json", request->json, "One JSON object for each architecture");
+  command.option(
+      "--size", [request](const std::string& size) { request->size = train::parse_size(size); },
+      "The input: N, or WIDTHxHEIGHT");
+  command.option(
+      "--trainable",
+      [request](const std::string& parts) { request->trainable = models::parse_trainable(parts); },
+      "all, head or head+norms");
+  command.count("--class-count", request->classes, 1, "How many classes the head has");
+  command.count("--head-hidden", request->head_hidden, 0,
+                "The units of a second dense layer in it");
+  command.count("--batch", request->batch, 1, "The images in one training step");
+  return [request](const Hardware& /*hardware*/) {
+    if (request->name.empty() && request->size.width > 0)
+      throw Misuse("--size needs a model's name");
+    list_models(*request);
+  };
 }
 
 }  // namespace cli

@@ -1,72 +1,12 @@
-// Runs tiny-ortho as a user would.
-#include <doctest/doctest.h>
-#include <sys/wait.h>
-
-#include <algorithm>
-#include <cstdlib>
-#include <nlohmann/json.hpp>
-#include <sstream>
-
-#include "phantom_folders.hpp"
-#include "scratch_folder.hpp"
+// train, predict, models and info, and what all commands share.
+#include "shell.hpp"
 #include "tiny_ortho/cpu/backend.hpp"
-#include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/io/safetensors.hpp"
-
-using namespace tiny_ortho;
-using nlohmann::json;
-
-namespace {
-
-struct Reply {
-  int status;
-  std::string out;
-  std::string err;
-};
-
-// A working folder with images in `data`.
-struct Shell : ScratchFolder {
-  Shell() { write_phantom_folders(path() / "data"); }
-
-  Reply operator()(const std::string& arguments) const {
-    const std::string command = join_text("cd '", path().string(), "' && '", TINY_ORTHO_PROGRAM,
-                                          "' ", arguments, " >.out 2>.err");
-    // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): a shell is how users run it
-    const int status = std::system(command.c_str());
-    return {WEXITSTATUS(status), read_file(path() / ".out"), read_file(path() / ".err")};
-  }
-
-  void expect_refusal(const std::string& arguments, int status, const std::string& cause) const {
-    const Reply reply = (*this)(arguments);
-    INFO(arguments, " -> ", reply.err);
-    CHECK(reply.status == status);
-    CHECK(reply.out.empty());
-    CHECK(reply.err.find(cause) != std::string::npos);
-    CHECK(std::ranges::count(reply.err, '\n') == 1);
-  }
-};
-
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
-}
-
-bool has(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos;
-}
-
-std::string quick_training(const std::string& rest) {
-  return "train --model vit_tiny_patch16_224 --weights none --size 32 --epochs 1 --optimizer sgd " +
-         rest;
-}
-
-}  // namespace
 
 TEST_CASE("every command has an example, and takes the common flags") {
   const Shell shell;
-  for (const std::string command : {"train", "predict", "models", "info"}) {
+  for (const std::string command : {"train", "predict", "evaluate", "compare", "explain", "inspect",
+                                    "sort", "slice", "measure", "models", "info"}) {
     const Reply help = shell(command + " --help");
     CHECK(help.status == 0);
     CHECK(has(help.out, "Example:\n  tiny-ortho " + command));
@@ -114,19 +54,20 @@ TEST_CASE("predict repeats a run's predictions.csv") {
   CHECK(metrics["classes"] == json{"A", "B", "C", "D", "E"});
   CHECK(metrics["test"]["confusion"].size() == 5);
 
-  const auto rows = split(read_file(shell / "run/predictions.csv"), '\n');
-  const auto lines = split(shell("predict run data --json").out, '\n');
+  const auto rows = lines_of(read_file(shell / "run/predictions.csv"));
+  const auto lines = lines_of(shell("predict run data --json").out);
   REQUIRE(rows.size() == 21);
   REQUIRE(lines.size() == 20);
   CHECK(rows[0] == "file,split,label,prediction,p_A,p_B,p_C,p_D,p_E");
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    const auto cells = split(rows[i + 1], ',');
+    const auto cells = text::split(rows[i + 1], ',');
     const json line = json::parse(lines[i]);
     CHECK(line["file"] == "data/" + cells[0]);
     CHECK(line["label"] == cells[3]);
     CHECK(line["probabilities"]["A"] == std::stod(cells[4]));
     CHECK(line["probabilities"]["E"] == std::stod(cells[8]));
     CHECK(line["logits"].size() == 5);
+    if (line["status"] == "unfamiliar") continue;
     CHECK(line["status"] == (line["probabilities"][cells[3]] >= 0.7 ? "ok" : "uncertain"));
   }
 
@@ -134,7 +75,7 @@ TEST_CASE("predict repeats a run's predictions.csv") {
   write_file(shell / "data/A/cut.png", "");
   const Reply partly = shell("predict run/model.safetensors data/A");
   CHECK(partly.status == 1);
-  CHECK(split(partly.out, '\n').size() == 4);
+  CHECK(lines_of(partly.out).size() == 4);
   CHECK(has(partly.err, "cut.png"));
 
   INFO("weights that are cut off, or of another shape, are refused");
@@ -184,7 +125,7 @@ TEST_CASE("misuse gets one line and status 2") {
   for (const std::string bad : {"epochs 0", "batch 0", "lr -1", "lr nan", "weight-decay inf",
                                 "optimizer lion", "size 3y4", "fit squash", "precision int8"}) {
     shell.expect_refusal("train data --model resnet18 --weights none --out run --" + bad, 2,
-                         split(bad, ' ')[0]);
+                         text::split(bad, ' ')[0]);
   }
   shell.expect_refusal(quick_training("data --out run --config typo.toml"), 2, "epoch");
   CHECK_FALSE(exists(shell / "run"));

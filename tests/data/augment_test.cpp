@@ -3,11 +3,11 @@
 #include <doctest/doctest.h>
 
 using namespace tiny_ortho;
-using Levels = std::vector<std::uint8_t>;
+using Bytes = std::vector<std::uint8_t>;
 
 namespace {
 
-Image image_of(Index width, int channels, const Levels& levels) {
+Image image_of(Index width, int channels, const Bytes& levels) {
   Image image(width, std::ssize(levels) / width / channels, channels);
   std::ranges::copy(levels, image.samples().begin());
   return image;

@@ -26,8 +26,8 @@ struct Tree : ScratchFolder {
 
 Names describe(const data::Dataset& dataset) {
   Names lines;
-  for (const auto& [file, label, split] : dataset.samples) {
-    lines.push_back(join_text(file, " ", label, " ", split));
+  for (const data::Sample& sample : dataset.samples) {
+    lines.push_back(join_text(sample.file, " ", sample.label, " ", sample.split));
   }
   return lines;
 }
@@ -52,7 +52,7 @@ TEST_CASE("split folders are known by their usual names, in any letter case") {
   for (const std::string validation : {"val", "Valid", "VALIDATION"}) {
     const Tree tree({"Training/A/1.png", "Training/B/2.png", validation + "/B/3.png",
                      "TEST/A/4.png", "extra/A/5.png"});
-    const data::Dataset dataset = data::read_class_folders(tree.path(), {"B", "A"});
+    const data::Dataset dataset = data::read_class_folders(tree.path(), {.classes = {"B", "A"}});
     CHECK(describe(dataset) == Names{"TEST/A/4.png 1 test", "Training/A/1.png 1 train",
                                      "Training/B/2.png 0 train",
                                      validation + "/B/3.png 0 validation"});
@@ -105,7 +105,7 @@ TEST_CASE("folders that may be splits or classes are refused, until the classes 
     CHECK_THROWS_WITH(data::read_class_folders(tree.path()),
                       doctest::Contains("are splits or classes"));
     const Names order = {first.substr(0, first.find('/')), second.substr(0, second.find('/'))};
-    CHECK(data::read_class_folders(tree.path(), order).classes.names == order);
+    CHECK(data::read_class_folders(tree.path(), {.classes = order}).classes.names == order);
   }
 }
 
@@ -127,7 +127,8 @@ TEST_CASE("a folder of runs is no class, and another program's config.toml makes
 
 TEST_CASE("a class is listed without the spaces round its folder's name") {
   const Tree tree({"A /1.png", "B/2.png"});
-  CHECK(data::read_class_folders(tree.path(), {" B", "A"}).classes.names == Names{"B", "A "});
+  CHECK(data::read_class_folders(tree.path(), {.classes = {" B", "A"}}).classes.names ==
+        Names{"B", "A "});
 }
 
 TEST_CASE("a folder that cannot be trained on is refused, with the cause") {

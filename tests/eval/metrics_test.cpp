@@ -23,6 +23,13 @@ double to_4_places(const eval::Figure& figure) {
   return std::round(figure.value_or(-9) * 1e4) / 1e4;
 }
 
+eval::Figure auc_of(const std::vector<double>& positives, const std::vector<double>& negatives) {
+  std::vector<eval::Scored> scores;
+  for (const double score : positives) scores.push_back({score, true});
+  for (const double score : negatives) scores.push_back({score, false});
+  return eval::Ranking(scores).auc();
+}
+
 data::Classes three_stages() { return {{"A", "B", "C"}, true}; }
 
 }  // namespace
@@ -33,14 +40,17 @@ TEST_CASE("the CVM study's three-class test matrix gives its published figures")
   CHECK(to_4_places(kappa(matrix)) == 0.5781);
   CHECK(to_4_places(kappa(matrix, eval::Weighting::linear)) == 0.6949);
   CHECK(to_4_places(kappa(matrix, eval::Weighting::quadratic)) == 0.8036);
+  CHECK(precision(matrix, 1) == 9.0 / 11);
+  CHECK(recall(matrix, 1) == 9.0 / 31);
+  CHECK(specificity(matrix, 1) == 66.0 / 68);
   CHECK(f1(matrix, 1) == 18.0 / 42);
-  CHECK(macro_f1(matrix) == (26.0 / 37 + 18.0 / 42 + 106.0 / 119) / 3);
+  CHECK(macro(matrix, eval::f1) == (26.0 / 37 + 18.0 / 42 + 106.0 / 119) / 3);
 }
 
 TEST_CASE("the surgery study's hard labels give its published AUC") {
   std::vector<double> negatives(28, 0.0);
   negatives[0] = negatives[1] = 1;
-  CHECK(to_4_places(eval::auc(std::vector<double>(26, 1.0), negatives)) == 0.9643);
+  CHECK(to_4_places(auc_of(std::vector<double>(26, 1.0), negatives)) == 0.9643);
 }
 
 TEST_CASE("AUC equals a count over all pairs, with ties as halves") {
@@ -53,10 +63,10 @@ TEST_CASE("AUC equals a count over all pairs, with ties as halves") {
   for (const double p : positives) {
     for (const double n : negatives) wins += (p > n ? 0.5 : 0) + (p >= n ? 0.5 : 0);
   }
-  CHECK(eval::auc(positives, negatives) == wins / (40 * 70));
-  CHECK(eval::auc({1, 1}, {1}) == 0.5);
-  CHECK_FALSE(eval::auc({}, {1}));
-  CHECK_THROWS_AS(eval::auc({std::nan("")}, {1}), Error);
+  CHECK(auc_of(positives, negatives) == wins / (40 * 70));
+  CHECK(auc_of({1, 1}, {1}) == 0.5);
+  CHECK_FALSE(auc_of({}, {1}));
+  CHECK_THROWS_AS(auc_of({std::nan("")}, {1}), Error);
 }
 
 TEST_CASE("measure puts true classes in rows, and averages AUC over the classes") {

@@ -121,7 +121,7 @@ TEST_CASE("a format that is not read is named") {
       {std::string(128, '\0') + "DICM", "DICOM"},
       {"RIFF1234WEBPVP8 ", "WebP"},
       {"GIF89a", "GIF"},
-      {"some notes", "not a JPEG, PNG or BMP"},
+      {"some notes", "not an image in a known format"},
       {"", "empty"}};
   for (const auto& file : cases) {
     CHECK_THROWS_WITH_AS(decode_image(file.first), Contains(file.second), Error);

@@ -154,7 +154,7 @@ TEST_CASE("wrong names, sizes and layouts are explained") {
   CHECK_ERROR(models::find("ResNet-50"), "did you mean resnet50?");
   CHECK_ERROR(models::find("resnet19"), "did you mean resnet18?");
   CHECK_ERROR(models::find("vit_b_16"), "did you mean vit_base_patch16_224?");
-  CHECK_ERROR(models::find("enhanced_vit"), "did you mean enhanced_vit_base_patch16_224?");
+  CHECK_ERROR(models::find("enhanced_vit_b"), "did you mean enhanced_vit_base_patch16_224?");
   CHECK_ERROR(models::find("swin_base"), "did you mean swin_base_patch4_window7_224?");
   CHECK_ERROR(models::create("vit_tiny_patch16_224", {.width = 100}), "96 and 112");
   CHECK_ERROR(models::create("inception_v3", {.height = 74}), "the nearest size is 75");

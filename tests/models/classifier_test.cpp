@@ -105,7 +105,7 @@ TEST_CASE("a prediction is the same alone, in a batch and on another thread") {
     alone.push_back(std::async(std::launch::async, [&] { return classifier.predict(image); }));
   }
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    const auto& [label, index, probabilities, logits] = batch[i];
+    const auto& [label, index, probabilities, logits, status, traits] = batch[i];
     CHECK(logits_agree(alone[i].get(), batch[i]));
     CHECK(label == classifier.classes()[index]);
     CHECK(probabilities[index] == std::ranges::max(probabilities));

@@ -16,7 +16,7 @@ from torch import nn
 from torch.nn import functional as F
 
 ON_CUDA = os.environ.get("TINY_ORTHO_DEVICE") == "cuda"
-OURS = ("enhanced_", "photo_", "mlp")
+OURS = ("enhanced_", "photo_", "mlp", "vit_mini")
 TIMM_NAMES = [
     *(f"resnet{depth}" for depth in (18, 34, 50, 101, 152)),
     *("resnext50_32x4d", "resnext101_32x8d", "inception_v3", "tf_efficientnetv2_s"),

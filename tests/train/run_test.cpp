@@ -152,7 +152,7 @@ TEST_CASE("test images have no say in the model") {
   write_phantom_folders(space / "split/train");
   write_image(space / "split/test/A/1.png", Image(8, 8, 1));
   run(space.settings, space / "first");
-  write_phantom_folders(space / "split/test");
+  write_phantom_folders(space / "split/test", 1);
   run(space.settings, space / "second");
   CHECK(hashes_in(space / "first").at("model.safetensors") ==
         hashes_in(space / "second").at("model.safetensors"));

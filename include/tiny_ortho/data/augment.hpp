@@ -2,119 +2,139 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstdint>
-#include <numbers>
+#include <string>
 
-#include "tiny_ortho/core/error.hpp"
-#include "tiny_ortho/core/random.hpp"
-#include "tiny_ortho/io/pixels.hpp"
+#include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/data/filters.hpp"
+#include "tiny_ortho/io/resize.hpp"
 
 namespace tiny_ortho::data {
 
-/// The most that each change may be, either way. The defaults mimic how patients are positioned and
-/// exposed. There is no flip, since left and right can be the label.
+/// The range of a multiplier. One number x stands for 1 - x to 1 + x.
+struct Factor {
+  double low;
+  double high;
+
+  constexpr Factor(double spread) : Factor(1 - spread, 1 + spread) {}
+  constexpr Factor(double least, double most) : low(least), high(most) {}
+  bool operator==(const Factor&) const = default;
+  friend std::string to_string(const Factor& factor) {
+    return join_text(factor.low, ":", factor.high);
+  }
+};
+
+/// "0.1", or "0.8:1.1".
+inline Factor parse_factor(const std::string& written) {
+  const std::vector<std::string> parts = text::split(written, ':');
+  const std::optional<double> first = text::number(parts.front());
+  const std::optional<double> last = text::number(parts.back());
+  if (!first || !last || parts.size() > 2)
+    throw Error("expected a share such as 0.1, or a range such as 0.8:1.1, got '", written, "'");
+  return parts.size() == 1 ? Factor(*first) : Factor(*first, *last);
+}
+
+/// The most that each change may be. The defaults mimic how patients are positioned and exposed.
+/// They never flip, since left and right can be the label.
 struct Augmentation {
-  double rotation = 10;      ///< in degrees
-  double zoom = 0.1;         ///< the size is multiplied by 1 ± zoom
-  double shift = 0.05;       ///< as a share of the width and height
-  double brightness = 0.15;  ///< levels are multiplied by 1 ± brightness
-  double contrast = 0.15;    ///< distances from mid-grey are multiplied by 1 ± contrast
-  double gamma = 0.2;        ///< levels in [0, 1] are raised to the power 1 ± gamma
+  double rotation = 10;  ///< in degrees, either way
+  Factor zoom = 0.1;
+  double shift = 0.05;  ///< as a share of the width and height
+  Factor brightness = 0.15;
+  Factor contrast = 0.15;  ///< multiplies the distances from mid-grey
+  Factor gamma = 0.2;      ///< the power that levels in [0, 1] are raised to
+  double shear = 0;
+  Factor saturation = 0;
+  double hue = 0;          ///< in whole turns
+  double crop = 0;         ///< the share of the area that is cut away, before enlarging the rest
+  double trim_width = 0;   ///< the share of the width that is cut away, leaving black
+  double trim_height = 0;  ///< likewise
+  double noise = 0;        ///< its deviation, as a share of white
+  double blur = 0;         ///< its sigma in pixels, for half of the images
+  double median = 0;       ///< the chance of a 3×3 median filter
+  double flip = 0;         ///< the chance of swapping left and right
+  double chance = 1;       ///< of each of: cropping, moving, changing colours, and noise
 
   static Augmentation none() { return {0, 0, 0, 0, 0, 0}; }
   bool operator==(const Augmentation&) const = default;
 
   void check() const {
-    require(rotation >= 0 && rotation <= 180, "augmentation: expected a rotation from 0 to 180",
-            " degrees, got ", rotation);
-    for (const double strength : {zoom, shift, brightness, contrast, gamma}) {
-      require(strength >= 0 && strength < 1,
-              "augmentation: expected strengths from 0 to below 1, got ", strength);
+    const auto within = [](const char* name, double value, double most) {
+      require(value >= 0 && value <= most, name, ": expected 0 to ", most, ", got ", value);
+    };
+    within("rotation", rotation, 180);
+    within("shift", shift, 0.9);
+    within("shear", shear, 1);
+    within("hue", hue, 0.5);
+    within("crop", crop, 0.9);
+    within("trim-width", trim_width, 0.9);
+    within("trim-height", trim_height, 0.9);
+    within("noise", noise, 1);
+    within("blur", blur, 100);
+    within("median", median, 1);
+    within("flip", flip, 1);
+    within("chance", chance, 1);
+    for (const auto& [name, factor] : {std::pair("zoom", zoom),
+                                       {"brightness", brightness},
+                                       {"contrast", contrast},
+                                       {"gamma", gamma},
+                                       {"saturation", saturation}}) {
+      require(factor.low > 0 && factor.low <= factor.high && factor.high <= 10, name,
+              ": expected a share from 0 to below 1, or a rising range above 0 and up to 10, got ",
+              factor);
     }
   }
 };
 
-/// Turns an image about its centre and scales it, then moves it by whole or part pixels.
-struct Warp {
-  double degrees = 0;  ///< clockwise
-  double scale = 1;
-  double right = 0;
-  double down = 0;
-};
+namespace detail {
 
-/// Bilinear, for an 8-bit image. Edge pixels repeat, so that no false border appears.
-inline Image warp(const Image& image, const Warp& by) {
-  require(std::isfinite(by.degrees + by.right + by.down) && by.scale > 0,
-          "warp: expected finite values and a positive scale, got the scale ", by.scale);
-  Image result(image.width(), image.height(), image.channels());
-  const std::uint8_t* source = image.samples().data();
-  std::uint8_t* target = result.samples().data();
+// Anywhere in the image, with these shares of its sides.
+inline Image random_part(const Image& image, double across, double down, Random& random) {
+  const Index width = std::max<Index>(std::llround(across * static_cast<double>(image.width())), 1);
+  const Index height = std::max<Index>(std::llround(down * static_cast<double>(image.height())), 1);
+  return crop(image, {random.below(image.width() - width + 1),
+                      random.below(image.height() - height + 1), width, height});
+}
+
+}  // namespace detail
+
+/// One random variant of an 8-bit image, of the same size. The same `random` gives the same
+/// variant.
+inline Image augment(Image image, const Augmentation& most, Random random) {
+  if (most == Augmentation::none()) return image;
+  most.check();
   const Index width = image.width();
   const Index height = image.height();
-  const Index channels = image.channels();
-
-  // Each pixel of the result looks up where it came from, so this is the inverse motion.
-  const double cosine = std::cos(by.degrees * std::numbers::pi / 180) / by.scale;
-  const double sine = std::sin(by.degrees * std::numbers::pi / 180) / by.scale;
-  const auto last_x = static_cast<double>(width - 1);
-  const auto last_y = static_cast<double>(height - 1);
-  constexpr Index unit = 256;  // positions are whole numbers of 1/256 pixel
-  const auto locate = [](double position, double last) {
-    return static_cast<Index>(std::clamp(position + 0.5 / unit, 0.0, last) * unit);
-  };
-  const auto mix = [](Index a, Index b, Index share) { return a * (unit - share) + b * share; };
-
-  for (Index row = 0; row < height; ++row) {
-    const double dy = static_cast<double>(row) - last_y / 2 - by.down;
-    for (Index column = 0; column < width; ++column) {
-      const double dx = static_cast<double>(column) - last_x / 2 - by.right;
-      const Index x = locate(last_x / 2 + cosine * dx + sine * dy, last_x);
-      const Index y = locate(last_y / 2 - sine * dx + cosine * dy, last_y);
-      const std::uint8_t* upper = source + (y / unit * width + x / unit) * channels;
-      const std::uint8_t* lower = y % unit > 0 ? upper + width * channels : upper;
-      const Index next = x % unit > 0 ? channels : 0;
-      for (Index c = 0; c < channels; ++c) {
-        const Index level = mix(mix(upper[c], upper[c + next], x % unit),
-                                mix(lower[c], lower[c + next], x % unit), y % unit);
-        *target++ = static_cast<std::uint8_t>((level + unit * unit / 2) / (unit * unit));
-      }
-    }
-  }
-  return result;
-}
-
-/// Changes the exposure of an 8-bit image. With every factor at 1, nothing changes.
-struct Tone {
-  double brightness = 1;
-  double contrast = 1;
-  double gamma = 1;
-};
-
-inline Image retone(Image image, const Tone& by) {
-  std::array<std::uint8_t, 256> table{};
-  for (int level = 0; level < 256; ++level) {
-    const double lit = std::pow(level / 255.0, by.gamma) * by.brightness;
-    const double spread = 0.5 + (lit - 0.5) * by.contrast;
-    table[level] = static_cast<std::uint8_t>(std::lround(255 * std::clamp(spread, 0.0, 1.0)));
-  }
-  for (std::uint8_t& level : image.samples()) level = table[level];
-  return image;
-}
-
-/// One random variant of an 8-bit image. The same `random` gives the same variant.
-inline Image augment(const Image& image, const Augmentation& most, Random random) {
-  most.check();
+  Random choices = random.fork(0);
+  const auto happens = [&] { return choices.chance(most.chance); };
   const auto up_to = [&](double limit) { return random.uniform(-limit, limit); };
-  const Warp motion{.degrees = up_to(most.rotation),
-                    .scale = 1 + up_to(most.zoom),
-                    .right = up_to(most.shift) * static_cast<double>(image.width()),
-                    .down = up_to(most.shift) * static_cast<double>(image.height())};
-  const Tone tone{.brightness = 1 + up_to(most.brightness),
-                  .contrast = 1 + up_to(most.contrast),
-                  .gamma = 1 + up_to(most.gamma)};
-  return retone(warp(image, motion), tone);
+  const auto draw = [&](Factor factor) { return random.uniform(factor.low, factor.high); };
+
+  if (choices.chance(most.flip)) image = mirror(image);
+  if (choices.chance(most.median)) image = median_filter(image);
+  if (most.blur > 0 && choices.chance(0.5)) image = blur(image, most.blur);
+  if (most.crop > 0 && happens()) {
+    const double side = std::sqrt(choices.uniform(1 - most.crop, 1));
+    image = resize(detail::random_part(image, side, side, choices), width, height,
+                   Interpolation::bilinear);
+  }
+  if (most.trim_width + most.trim_height > 0 && happens()) {
+    image = detail::random_part(image, 1 - most.trim_width, 1 - most.trim_height, choices);
+  }
+  if (happens()) {
+    image = warp(image, {.degrees = up_to(most.rotation),
+                         .scale = draw(most.zoom),
+                         .right = up_to(most.shift) * static_cast<double>(width),
+                         .down = up_to(most.shift) * static_cast<double>(height),
+                         .shear = choices.uniform(-most.shear, most.shear)});
+  }
+  if (happens()) {
+    image = retone(image, {draw(most.brightness), draw(most.contrast), draw(most.gamma)});
+    const double saturation = draw(most.saturation);
+    if (saturation != 1 || most.hue > 0) image = recolour(image, saturation, up_to(most.hue));
+  }
+  if (most.noise > 0 && happens()) image = add_noise(image, most.noise, random.fork(1));
+  return image.width() == width && image.height() == height ? image : pad(image, width, height);
 }
 
 }  // namespace tiny_ortho::data

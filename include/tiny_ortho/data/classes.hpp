@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/text.hpp"
 
 namespace tiny_ortho::data {
 
@@ -22,15 +23,7 @@ struct Classes {
 
 namespace detail {
 
-// <cctype> would follow the host's locale.
-inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-inline bool is_letter(char c) { return is_upper(c) || (c >= 'a' && c <= 'z'); }
-
-inline std::string lower_case(std::string text) {
-  for (char& c : text) c = is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
+using text::is_digit, text::is_letter, text::is_upper, text::listed, text::lower_case;
 
 // Text that sorts naturally: one letter case, and every number padded to one width.
 inline std::string natural_key(const std::string& name) {
@@ -109,19 +102,7 @@ std::optional<std::vector<std::string>> sorted_by(const std::vector<std::string>
   return sorted;
 }
 
-inline std::string listed(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  return list;
-}
-
 }  // namespace detail
-
-/// Without the spaces at its ends, which in "B, A" are no part of a name.
-inline std::string trimmed(std::string name) {
-  name.erase(name.find_last_not_of(" \t") + 1);
-  return name.erase(0, name.find_first_not_of(" \t"));
-}
 
 /// Sorts as a person would: "2" before "10", whatever the letter case.
 inline void sort_naturally(std::vector<std::string>& names) {
@@ -147,9 +128,10 @@ inline Classes order_classes(std::vector<std::string> names) {
 /// Puts `names` in the `given` order, which must name each of them once.
 inline Classes order_classes(std::vector<std::string> names, std::vector<std::string> given) {
   sort_naturally(names);
-  // A folder's name may end in a space that nobody can see.
+  // A folder's name may end in a space that nobody can see, and a table's have any letter case.
+  const auto plain = [](const std::string& name) { return text::lower_case(text::trimmed(name)); };
   for (std::string& name : given) {
-    const auto alike = std::ranges::find(names, trimmed(name), trimmed);
+    const auto alike = std::ranges::find(names, plain(name), plain);
     if (alike != names.end() && std::ranges::count(names, name) == 0) name = *alike;
   }
   require(std::is_permutation(names.begin(), names.end(), given.begin(), given.end()),

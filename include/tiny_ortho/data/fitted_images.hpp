@@ -1,17 +1,15 @@
 // A dataset's images at the size of a model's input: checked, and kept in memory.
 #pragma once
 
-#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <functional>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "tiny_ortho/core/error.hpp"
-#include "tiny_ortho/core/random.hpp"
-#include "tiny_ortho/cpu/thread_pool.hpp"
-#include "tiny_ortho/data/dataset.hpp"
+#include "tiny_ortho/data/inputs.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
 
 namespace tiny_ortho::data {
@@ -21,68 +19,76 @@ struct FittedImagesOptions {
   /// colour.
   Index memory_budget = Index{2} << 30;
   /// Called on the constructing thread as the images are read.
-  std::function<void(Index done, Index total)> on_progress = {};
+  OnProgress on_progress = {};
+  /// Sees each image at its full size, on any thread.
+  std::function<void(Index sample, const Image&)> on_image = {};
 };
 
-class FittedImages {
+class FittedImages : public Inputs {
  public:
   /// Reads every image. If any cannot be read, the error lists them all, one on each line.
-  FittedImages(Dataset dataset, const Preprocessing& preprocessing,
+  FittedImages(Dataset images, const Preprocessing& preprocessing,
                const FittedImagesOptions& options = {})
-      : dataset_(std::move(dataset)),
+      : Inputs(std::move(images)),
         preprocessing_(preprocessing),
-        kept_(dataset_.samples.size()),
-        fingerprints_(dataset_.samples.size()) {
+        kept_(dataset().samples.size()),
+        fingerprints_(kept_.size()) {
     preprocessing.check();
-    const Index total = std::ssize(kept_);
-    const Index round = Index{16} * thread_count();
-    std::vector<std::string> problems(total);
-    Index bytes = 0;
-    for (Index first = 0; first < total; first += round) {
-      const Index count = std::min(round, total - first);
-      parallel_for(count, [&](Index i) { problems[first + i] = try_reading(first + i); });
-      for (Index i = first; i < first + count; ++i) {
-        bytes += std::ssize(kept_[i].samples());
-        if (bytes > options.memory_budget) kept_[i] = Image();
-      }
-      if (options.on_progress) options.on_progress(first + count, total);
-    }
-
-    std::erase(problems, "");
-    std::string list;
-    for (const std::string& problem : problems) list += "\n  " + problem;
-    require(problems.empty(), "cannot read ", problems.size(), " of ", total,
-            " images; mend or remove them:", list);
+    std::atomic<Index> bytes = 0;
+    const auto keep = [&](Index sample, const Image& image) {
+      if (options.on_image) options.on_image(sample, image);
+      Image fitted = preprocessing_.fit(image);
+      std::uint64_t hash = 0;
+      for (const std::uint8_t level : fitted.samples()) hash = random_bits(hash, level);
+      fingerprints_[sample] = hash;
+      if ((bytes += std::ssize(fitted.samples())) <= options.memory_budget)
+        kept_[sample] = std::move(fitted);
+    };
+    require_readable(for_each_image(dataset(), keep, options.on_progress), dataset());
   }
 
-  const Dataset& dataset() const { return dataset_; }
   const Preprocessing& preprocessing() const { return preprocessing_; }
 
   /// The fitted image of a sample. Any thread may ask.
   Image operator[](Index sample) const {
-    return kept_.at(sample).width() > 0 ? kept_[sample] : read(sample);
+    return kept_.at(sample).width() > 0 ? kept_[sample]
+                                        : preprocessing_.fit(dataset().read(sample));
   }
 
-  /// A hash of the fitted pixels, by which a resumed run notices that an image has changed.
-  std::uint64_t fingerprint(Index sample) const { return fingerprints_.at(sample); }
+  /// From now on, each channel of the training images gets mean 0 and deviation 1.
+  void z_score() {
+    std::array<double, 3> sums{};
+    std::array<double, 3> squares{};
+    double count = 0;
+    for (const Index sample : dataset().members(Split::train)) {
+      const Image image = (*this)[sample];
+      const auto levels = image.samples();
+      for (std::size_t pixel = 0; pixel < levels.size(); pixel += image.channels(), ++count) {
+        for (int c = 0; c < 3; ++c) {
+          const double level = levels[pixel + c % image.channels()] / 255.0;
+          sums[c] += level;
+          squares[c] += level * level;
+        }
+      }
+    }
+    for (int c = 0; c < 3; ++c) {
+      const double mean = sums[c] / count;
+      preprocessing_.mean[c] = static_cast<float>(mean);
+      preprocessing_.deviation[c] =
+          static_cast<float>(std::sqrt(std::max(squares[c] / count - mean * mean, 1e-6)));
+    }
+  }
+
+  Shape shape() const override { return {preprocessing_.height, preprocessing_.width, 3}; }
+
+  void write(Index sample, const Augmentation& augmentation, Random random,
+             std::span<float> input) const override {
+    preprocessing_.normalise(augment((*this)[sample], augmentation, random), input);
+  }
+
+  std::uint64_t fingerprint(Index sample) const override { return fingerprints_.at(sample); }
 
  private:
-  Image read(Index sample) const { return preprocessing_.fit(dataset_.read(sample)); }
-
-  // Returns what went wrong, or nothing.
-  std::string try_reading(Index sample) {
-    try {
-      kept_[sample] = read(sample);
-    } catch (const Error& error) {
-      return error.what();
-    }
-    std::uint64_t hash = 0;
-    for (const std::uint8_t level : kept_[sample].samples()) hash = random_bits(hash, level);
-    fingerprints_[sample] = hash;
-    return "";
-  }
-
-  Dataset dataset_;
   Preprocessing preprocessing_;
   std::vector<Image> kept_;
   std::vector<std::uint64_t> fingerprints_;

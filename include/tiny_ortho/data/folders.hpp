@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/linkage.hpp"
-#include "tiny_ortho/data/dataset.hpp"
+#include "tiny_ortho/data/source.hpp"
 
 namespace tiny_ortho::data {
 
@@ -15,10 +15,9 @@ namespace tiny_ortho::data {
 TINY_ORTHO_API std::vector<std::string> find_images(const std::filesystem::path& folder);
 
 /// Lists ROOT/CLASS/... or ROOT/SPLIT/CLASS/..., opening no image. Without a train folder, the
-/// classes in ROOT are in Split::train, for `complete_splits` to divide. `order`, if given, names
-/// every class.
+/// classes in ROOT are in Split::train, for `complete_splits` to divide.
 TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
-                                          const std::vector<std::string>& order = {});
+                                          const ReadOptions& options = {});
 
 }  // namespace tiny_ortho::data
 

@@ -37,7 +37,7 @@ inline Listing list_folder(const fs::path& folder, std::error_code& failure) {
     std::error_code broken_link;  // one named as an image is kept, to be reported as unreadable
     if (entry->is_directory(broken_link)) {
       if (!is_training_run(entry->path())) listing.folders.push_back(name);
-    } else if (is_image_file(name)) {
+    } else if (is_image_file(entry->path())) {
       listing.images.push_back(name);
     }
   }
@@ -149,38 +149,35 @@ TINY_ORTHO_API std::vector<std::string> find_images(const std::filesystem::path&
 }
 
 TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
-                                          const std::vector<std::string>& order) {
+                                          const ReadOptions& options) {
   Dataset dataset;
-  const auto folders = detail::find_class_folders(root, order, dataset.notes);
+  const auto folders = detail::find_class_folders(root, options.classes, dataset.notes);
   const auto training = std::ranges::find(folders, Split::train, &detail::ClassFolder::split);
-  require(training != folders.end(), root.string(),
+  require(options.use != Use::training || training != folders.end(), root.string(),
           " has no class folders to train on: expected CLASS/IMAGE or train/CLASS/IMAGE in it");
 
-  std::set<std::string> unique_names;
-  for (const auto& folder : folders) unique_names.insert(folder.path.filename().string());
-  const std::vector<std::string> found(unique_names.begin(), unique_names.end());
-  require(found.size() > 1, root.string(), " has only one class, '", found.front(),
-          "': training needs at least two");
-  dataset.classes = order.empty() ? order_classes(found) : order_classes(found, order);
-
-  const std::vector<std::string>& names = dataset.classes.names;
-  std::vector<std::string> files;
+  std::set<std::string> found;
+  for (const auto& folder : folders) found.insert(folder.path.filename().string());
+  dataset.classes = classes_for({found.begin(), found.end()}, options, root.string());
   for (const auto& [path, split] : folders) {
-    const Index label = std::ranges::find(names, path.filename().string()) - names.begin();
-    for (const std::string& file : detail::images_under(root, path)) {
+    const Index label = find_class(dataset.classes.names, path.filename().string()).value_or(0);
+    for (const std::string& file : detail::images_under(root, path))
       dataset.samples.push_back({file, label, split});
-      files.push_back(file);
-    }
   }
-  dataset.read = [root, files](Index sample) { return read_image(root / files.at(sample)); };
+  if (folders.empty() && options.use == Use::looking) {
+    dataset.notes.clear();
+    for (const std::string& file : find_images(root)) dataset.samples.push_back({file});
+  }
+  dataset.read = [root, samples = dataset.samples](Index i) {
+    return read_image(root / samples.at(i).file);
+  };
 
-  const std::vector<Index> counts = dataset.class_counts(Split::train);
-  const bool has_train_folder = training->path.has_parent_path();
-  const std::filesystem::path place = has_train_folder ? root / training->path.parent_path() : root;
-  for (std::size_t label = 0; label < names.size(); ++label) {
-    require(counts[label] > 0, "class '", names[label], "' has no training image in ",
-            place.string());
+  if (options.use == Use::training) {
+    check_trainable(
+        dataset,
+        (training->path.has_parent_path() ? root / training->path.parent_path() : root).string());
   }
+  require(!dataset.samples.empty(), root.string(), " has no images in class folders");
   return dataset;
 }
 

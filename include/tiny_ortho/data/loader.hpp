@@ -1,4 +1,4 @@
-// Batches of images as tensors, made while the model works on the batch before.
+// Batches of samples as tensors, made while the model works on the batch before.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <deque>
 #include <future>
 #include <iterator>
+#include <map>
 #include <span>
 #include <utility>
 #include <vector>
@@ -20,7 +21,7 @@
 namespace tiny_ortho::data {
 
 struct Batch {
-  Tensor images;  ///< fp32 [batch, height, width, 3], normalised, on the CPU
+  Tensor images;  ///< fp32 [batch, height, width, 3] and normalised, or rows of a table; on the CPU
   Tensor labels;  ///< int64 [batch]
 };
 
@@ -28,25 +29,28 @@ struct LoaderOptions {
   Index batch = 16;
   std::uint64_t seed = 0;
   Augmentation augmentation = {};
+  Balance balance = Balance::none;
 };
 
 /// Each `for (auto [images, labels] : loader)` is one epoch. The training split is shuffled and
 /// augmented afresh each time; the others come in order, unchanged.
 class Loader {
+  struct Draw {
+    Index sample;
+    Index repeat;  // how often this epoch has drawn it before
+  };
+
  public:
-  /// `images` must outlive the loader.
-  Loader(const FittedImages& images, Split split, const LoaderOptions& options = {})
-      : images_(&images),
-        split_(split),
-        options_(options),
-        sampler_(images.dataset().members(split),
-                 {.batch = options.batch, .shuffle = split == Split::train, .seed = options.seed}) {
+  /// `inputs` must outlive the loader.
+  Loader(const Inputs& inputs, Split split, const LoaderOptions& options = {})
+      : inputs_(&inputs), split_(split), options_(options), sampler_(make_sampler()) {
+    if (split != Split::train) options_.augmentation = Augmentation::none();
     require(sampler_.sample_count() > 0, "loader: there are no ", split, " images");
     options.augmentation.check();
   }
-  Loader(FittedImages&&, Split, const LoaderOptions& = {}) = delete;
+  Loader(Inputs&&, Split, const LoaderOptions& = {}) = delete;
 
-  const FittedImages& images() const { return *images_; }
+  const Inputs& inputs() const { return *inputs_; }
   const LoaderOptions& options() const { return options_; }
   Split split() const { return split_; }
   Sampler& sampler() { return sampler_; }
@@ -54,8 +58,12 @@ class Loader {
 
   class Iterator {
    public:
-    explicit Iterator(Loader& loader)
-        : loader_(&loader), epoch_(loader.sampler_.epoch()), plan_(loader.sampler_.next_epoch()) {
+    explicit Iterator(Loader& loader) : loader_(&loader), epoch_(loader.sampler_.epoch()) {
+      std::map<Index, Index> seen;
+      for (const std::vector<Index>& batch : loader.sampler_.next_epoch()) {
+        plan_.emplace_back();
+        for (const Index sample : batch) plan_.back().push_back({sample, seen[sample]++});
+      }
       ++*this;
     }
 
@@ -64,7 +72,10 @@ class Loader {
 
     Iterator& operator++() {
       // A deferred task runs on the thread that asks for its result, so one thread stays one.
-      const auto policy = thread_count() > 1 ? std::launch::async : std::launch::deferred;
+      // Rows of a table are not worth a thread.
+      const auto policy = thread_count() > 1 && loader_->inputs_->dataset().read
+                              ? std::launch::async
+                              : std::launch::deferred;
       const int most_ahead = std::min(thread_count(), 8);
       while (started_ < plan_.size() && std::ssize(ahead_) < most_ahead) {
         ahead_.push_back(
@@ -78,7 +89,7 @@ class Loader {
    private:
     const Loader* loader_;
     Index epoch_;
-    std::vector<std::vector<Index>> plan_;
+    std::vector<std::vector<Draw>> plan_;
     std::size_t started_ = 0;
     std::deque<std::future<Batch>> ahead_;
     Batch current_;
@@ -88,23 +99,30 @@ class Loader {
   static std::default_sentinel_t end() { return {}; }
 
  private:
-  Batch make_batch(const std::vector<Index>& samples, Index epoch) const {
-    const Preprocessing& input = images_->preprocessing();
-    const Shape shape{std::ssize(samples), input.height, input.width, 3};
-    Tensor pixels = Tensor::empty(shape, DType::fp32, Device::cpu);
-    auto* slot = pixels.mutable_data<float>();
+  Sampler make_sampler() const {
+    const Dataset& dataset = inputs_->dataset();
+    const bool trains = split_ == Split::train;
+    SamplerOptions how{options_.batch, trains, options_.seed,
+                       trains ? options_.balance : Balance::none};
+    for (const Index sample : dataset.members(split_))
+      how.labels.push_back(dataset.samples[sample].label);
+    return {dataset.members(split_), how};
+  }
+
+  Batch make_batch(const std::vector<Draw>& draws, Index epoch) const {
+    Tensor values =
+        Tensor::empty(inputs_->shape().inserting(0, std::ssize(draws)), DType::fp32, Device::cpu);
+    auto* slot = values.mutable_data<float>();
     std::vector<Index> labels;
     const Random variants = random_for(Purpose::augmenting, options_.seed).fork(epoch);
-    for (const Index sample : samples) {
-      Image image = (*images_)[sample];
-      if (split_ == Split::train) {
-        image = augment(image, options_.augmentation, variants.fork(number_in_split(sample)));
-      }
-      input.normalise(image, std::span(slot, pixels.stride(0)));
-      slot += pixels.stride(0);
-      labels.push_back(images_->dataset().samples[sample].label);
+    for (const auto& [sample, repeat] : draws) {
+      const Random random =
+          variants.fork(number_in_split(sample) + repeat * std::ssize(sampler_.samples()));
+      inputs_->write(sample, options_.augmentation, random, std::span(slot, values.stride(0)));
+      slot += values.stride(0);
+      labels.push_back(inputs_->dataset().samples[sample].label);
     }
-    return {pixels, Tensor::from(labels)};
+    return {values, Tensor::from(labels)};
   }
 
   // Not the position in the dataset, or adding a test image would change the training images.
@@ -112,7 +130,7 @@ class Loader {
     return std::ranges::lower_bound(sampler_.samples(), sample) - sampler_.samples().begin();
   }
 
-  const FittedImages* images_;
+  const Inputs* inputs_;
   Split split_;
   LoaderOptions options_;
   Sampler sampler_;

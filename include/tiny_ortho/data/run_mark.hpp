@@ -10,7 +10,7 @@
 namespace tiny_ortho::data {
 
 /// A run's config.toml starts with this. Many other programs use that file name too.
-inline constexpr std::string_view run_mark = "# To repeat this run: tiny-ortho train";
+inline constexpr std::string_view run_mark = "# To repeat this run: ";
 
 inline bool is_training_run(const std::filesystem::path& folder) {
   const std::filesystem::path config = folder / "config.toml";

@@ -8,6 +8,7 @@
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/core/tensor.hpp"
+#include "tiny_ortho/data/balance.hpp"
 #include "tiny_ortho/data/streams.hpp"
 
 namespace tiny_ortho::data {
@@ -16,20 +17,23 @@ struct SamplerOptions {
   Index batch = 16;
   bool shuffle = true;
   std::uint64_t seed = 0;
+  Balance balance = Balance::none;
+  std::vector<Index> labels{};  ///< of the samples, for balancing
 };
 
-/// Deals out every sample once per epoch, in an order that depends only on the seed and the epoch.
+/// Deals out every sample once per epoch, unless it balances the classes. What it deals depends
+/// only on the seed and the epoch.
 class Sampler {
  public:
   Sampler(std::vector<Index> samples, const SamplerOptions& options)
-      : samples_(std::move(samples)), options_(options) {
+      : samples_(std::move(samples)), options_(options), count_(std::ssize(draw(0))) {
     require(options.batch >= 1, "batch: expected at least 1 sample, got ", options.batch);
   }
 
   /// How many epochs have been dealt.
   Index epoch() const { return epoch_; }
   const std::vector<Index>& samples() const { return samples_; }
-  Index sample_count() const { return std::ssize(samples_); }
+  Index sample_count() const { return count_; }
 
   /// One sample left over joins the batch before it, since batch norm needs others to compare with.
   Index batch_count() const {
@@ -39,7 +43,7 @@ class Sampler {
   }
 
   std::vector<std::vector<Index>> next_epoch() {
-    std::vector<Index> order = samples_;
+    std::vector<Index> order = draw(epoch_);
     if (options_.shuffle) random_for(Purpose::shuffling, options_.seed).fork(epoch_).shuffle(order);
     ++epoch_;
 
@@ -59,8 +63,15 @@ class Sampler {
   }
 
  private:
+  std::vector<Index> draw(Index epoch) const {
+    const Random random = random_for(Purpose::balancing, options_.seed);
+    return rebalanced(samples_, options_.labels, options_.balance,
+                      random.fork(options_.balance == Balance::sampler ? epoch : 0));
+  }
+
   std::vector<Index> samples_;
   SamplerOptions options_;
+  Index count_;
   Index epoch_ = 0;
 };
 

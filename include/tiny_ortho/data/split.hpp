@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "tiny_ortho/core/error.hpp"
@@ -18,35 +20,78 @@ struct SplitShares {
   double test = 0.15;
 };
 
-/// Fills whichever of validation and test is empty from the training samples, class by class.
-/// A split that exists stays as it is. Each class keeps a training sample; after that, a rare class
-/// gives one to validation first, then one to test.
+namespace detail {
+
+// Samples that go to one split together.
+struct Lot {
+  std::vector<Index> samples;
+  std::map<Index, Index> counts;  // by label
+};
+
+inline std::vector<Lot> training_lots(const Dataset& dataset) {
+  std::map<Index, Index> numbers;
+  std::vector<Lot> lots;
+  for (const Index i : dataset.members(Split::train)) {
+    const Sample& sample = dataset.samples[i];
+    const auto [entry, is_new] =
+        numbers.try_emplace(sample.group >= 0 ? sample.group : -1 - i, std::ssize(lots));
+    Lot& lot = is_new ? lots.emplace_back() : lots[entry->second];
+    lot.samples.push_back(i);
+    ++lot.counts[sample.label];
+  }
+  return lots;
+}
+
+// Takes each lot that brings the split's counts nearer to those `wanted`.
+inline void fill_split(Dataset& dataset, Split split, const std::vector<Lot>& lots,
+                       const std::vector<double>& wanted) {
+  std::vector<Index> left = dataset.class_counts(Split::train);
+  std::vector<double> lacking = wanted;
+  const auto gain = [&](const Lot& lot) {
+    double nearer = 0;
+    for (const auto& [label, count] : lot.counts) {
+      if (dataset.samples[lot.samples[0]].split != Split::train || count >= left[label])
+        return -HUGE_VAL;
+      nearer +=
+          (std::pow(lacking[label], 2) - std::pow(lacking[label] - static_cast<double>(count), 2)) /
+          wanted[label];
+    }
+    return nearer;
+  };
+  const auto take = [&](const Lot& lot) {
+    for (const Index i : lot.samples) dataset.samples[i].split = split;
+    for (const auto& [label, count] : lot.counts) {
+      left[label] -= count;
+      lacking[label] -= static_cast<double>(count);
+    }
+  };
+  for (const Lot& lot : lots) {
+    if (gain(lot) > 0) take(lot);
+  }
+  // With few patients, each may be too large. One is still better than none.
+  const auto best = std::ranges::max_element(lots, {}, gain);
+  if (lacking == wanted && best != lots.end() && std::isfinite(gain(*best))) take(*best);
+}
+
+}  // namespace detail
+
+/// Fills whichever of validation and test is empty from the training samples, keeping each group
+/// whole, and the classes as near their shares as that allows. A split that exists stays as it is.
+/// Each class keeps a training sample; after that, a rare one serves validation first, then test.
 inline void complete_splits(Dataset& dataset, std::uint64_t seed, const SplitShares& shares = {}) {
   require(shares.validation >= 0 && shares.test >= 0 && shares.validation + shares.test < 1,
           "split: the shares ", shares.validation, " and ", shares.test,
           " must be at least 0, and leave some samples for training");
-  const double validation = dataset.members(Split::validation).empty() ? shares.validation : 0;
-  const double test = dataset.members(Split::test).empty() ? shares.test : 0;
-
-  std::vector<std::vector<Index>> by_class(dataset.classes.names.size());
-  for (const Index i : dataset.members(Split::train)) {
-    by_class.at(dataset.samples[i].label).push_back(i);
-  }
-
-  for (std::size_t label = 0; label < by_class.size(); ++label) {
-    std::vector<Index>& left = by_class[label];
-    random_for(Purpose::splitting, seed).fork(label).shuffle(left);
-    const auto size = static_cast<double>(left.size());
-    const auto draw = [&](Split split, double share) {
-      const auto wanted =
-          static_cast<Index>(share > 0 ? std::max(1.0, std::round(share * size)) : 0);
-      for (Index drawn = 0; drawn < wanted && left.size() > 1; ++drawn) {
-        dataset.samples[left.back()].split = split;
-        left.pop_back();
-      }
-    };
-    draw(Split::validation, validation);
-    draw(Split::test, test);
+  std::vector<detail::Lot> lots = detail::training_lots(dataset);
+  random_for(Purpose::splitting, seed).shuffle(lots);
+  const std::vector<Index> sizes = dataset.class_counts(Split::train);
+  for (const auto& [split, share] :
+       {std::pair(Split::validation, shares.validation), {Split::test, shares.test}}) {
+    if (share == 0 || !dataset.members(split).empty()) continue;
+    std::vector<double> wanted;
+    for (const Index size : sizes)
+      wanted.push_back(std::max(1.0, std::round(share * static_cast<double>(size))));
+    detail::fill_split(dataset, split, lots, wanted);
   }
 }
 

@@ -1,14 +1,35 @@
-// Image files: JPEG, PNG and BMP.
+// Image files: JPEG, PNG and BMP, and any format that a program adds.
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tiny_ortho/core/linkage.hpp"
 #include "tiny_ortho/io/pixels.hpp"
 
 namespace tiny_ortho {
+
+struct ImageFormat {
+  const char* name;
+  bool (*recognises)(std::string_view file);
+  Image (*decode)(std::string_view file);
+};
+
+/// Those that need a library of their own. io/tiff.hpp and io/dicom.hpp add themselves at start-up.
+inline std::vector<ImageFormat>& added_image_formats() {
+  static std::vector<ImageFormat> formats;
+  return formats;
+}
+inline bool add_image_format(const ImageFormat& format) {
+  added_image_formats().push_back(format);
+  return true;
+}
+
+inline bool is_dicom(std::string_view file) {
+  return file.size() >= 132 && file.substr(128, 4) == "DICM";
+}
 
 /// Reads an image by its contents, whatever its name, and turns it upright as its EXIF data says.
 /// A palette becomes RGB and alpha is dropped; grey stays grey, and 16 bits stay 16.
@@ -20,8 +41,12 @@ TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& nam
 /// Writes the format that the extension names: .png, .jpg, .jpeg or .bmp. Only PNG holds 16 bits.
 TINY_ORTHO_API void write_image(const std::filesystem::path& path, const Image& image);
 
+/// The same, as the file's contents.
+TINY_ORTHO_API std::string encode_image(const Image& image, const std::string& extension);
+
 /// Whether the extension, in any letter case, is an image format's. Formats that `read_image`
-/// refuses count too, so that a scan in such a format is reported and not passed over.
+/// refuses count too, so that a scan in such a format is reported and not passed over. So does a
+/// DICOM file of any name, since exports often have none.
 TINY_ORTHO_API bool is_image_file(const std::filesystem::path& path);
 
 /// "libjpeg-turbo", whose pixels equal Pillow's, or "stb_image", whose pixels are close to them.

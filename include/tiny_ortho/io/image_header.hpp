@@ -111,7 +111,7 @@ inline ImageHeader image_header(std::string_view file) {
     require(offset > file.size() || !file.substr(offset).starts_with(bytes), format,
             " is not supported; convert it to PNG or JPEG");
   }
-  throw Error(file.empty() ? "the file is empty" : "it is not a JPEG, PNG or BMP image");
+  throw Error(file.empty() ? "the file is empty" : "it is not an image in a known format");
 }
 
 }  // namespace tiny_ortho::detail

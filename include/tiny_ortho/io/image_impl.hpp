@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/io/bytes.hpp"
 #include "tiny_ortho/io/exif.hpp"
 #include "tiny_ortho/io/file.hpp"
@@ -125,14 +127,35 @@ inline std::string encode_16_bit_png(const Image& image) {
                    png_chunk("IEND", ""));
 }
 
-inline std::string encode_image(const Image& image, const std::string& extension) {
+}  // namespace detail
+
+TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& name) {
+  try {
+    for (const ImageFormat& format : added_image_formats()) {
+      if (format.recognises(bytes)) return format.decode(bytes);
+    }
+    const detail::ImageHeader header = detail::image_header(bytes);
+    require(bytes.size() <= std::numeric_limits<int>::max(), "the file is over the limit of 2 GB");
+    Image image(header.width, header.height, header.channels, header.bits);
+    (header.is_plain_jpeg ? detail::decode_jpeg : detail::decode_with_stb)(bytes, image);
+    return turn_upright(std::move(image), exif_orientation(header.exif));
+  } catch (const Error& error) {
+    throw Error("cannot read ", name, ": ", error.what());
+  }
+}
+
+TINY_ORTHO_API Image read_image(const std::filesystem::path& path) {
+  return decode_image(read_file(path), path.string());
+}
+
+TINY_ORTHO_API std::string encode_image(const Image& image, const std::string& extension) {
   Image::check_size(image.width(), image.height());
   const bool jpeg = extension == ".jpg" || extension == ".jpeg";
   require(jpeg || extension == ".png" || extension == ".bmp",
           "expected the extension .png, .jpg, .jpeg or .bmp");
   if (image.bits() == 16) {
     require(extension == ".png", "only PNG holds 16 bits");
-    return encode_16_bit_png(image);
+    return detail::encode_16_bit_png(image);
   }
 
   std::string file;
@@ -154,36 +177,10 @@ inline std::string encode_image(const Image& image, const std::string& extension
   return file;
 }
 
-inline std::string lower_case_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  for (char& letter : extension) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return extension;
-}
-
-}  // namespace detail
-
-TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& name) {
-  try {
-    const detail::ImageHeader header = detail::image_header(bytes);
-    require(bytes.size() <= std::numeric_limits<int>::max(), "the file is over the limit of 2 GB");
-    Image image(header.width, header.height, header.channels, header.bits);
-    (header.is_plain_jpeg ? detail::decode_jpeg : detail::decode_with_stb)(bytes, image);
-    return turn_upright(std::move(image), exif_orientation(header.exif));
-  } catch (const Error& error) {
-    throw Error("cannot read ", name, ": ", error.what());
-  }
-}
-
-TINY_ORTHO_API Image read_image(const std::filesystem::path& path) {
-  return decode_image(read_file(path), path.string());
-}
-
 TINY_ORTHO_API void write_image(const std::filesystem::path& path, const Image& image) {
   std::string file;
   try {
-    file = detail::encode_image(image, detail::lower_case_extension(path));
+    file = encode_image(image, text::lower_case(path.extension().string()));
   } catch (const Error& error) {
     throw Error("cannot write ", path.string(), ": ", error.what());
   }
@@ -194,7 +191,13 @@ TINY_ORTHO_API bool is_image_file(const std::filesystem::path& path) {
   constexpr std::string_view extensions[] = {".jpg",  ".jpeg", ".jpe", ".jfif", ".png",   ".bmp",
                                              ".tif",  ".tiff", ".dcm", ".heic", ".dicom", ".heif",
                                              ".webp", ".avif", ".gif", ".jp2",  ".jxl"};
-  return std::ranges::count(extensions, detail::lower_case_extension(path)) > 0;
+  if (std::ranges::count(extensions, text::lower_case(path.extension().string())) > 0) return true;
+  std::error_code absent;
+  if (text::lower_case(path.filename().string()) == "dicomdir" || !is_regular_file(path, absent))
+    return false;
+  std::string start(132, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return is_dicom(start);
 }
 
 TINY_ORTHO_API std::string jpeg_decoder() { return detail::jpeg_decoder_name; }

@@ -97,19 +97,24 @@ inline int depth_in_use(std::span<const std::uint16_t> samples) {
 
 }  // namespace detail
 
+/// Of a 16-bit image whose samples use `depth` bits. Those above that are white.
+inline Image top_8_bits(const Image& image, int depth) {
+  Image result(image.width(), image.height(), image.channels());
+  std::ranges::transform(image.samples<std::uint16_t>(), result.samples().begin(),
+                         [depth](std::uint16_t sample) {
+                           return static_cast<std::uint8_t>(std::min(sample >> (depth - 8), 255));
+                         });
+  return result;
+}
+
 /// Keeps each sample's top 8 bits. Radiographs often store a sensor's 10, 12 or 14 bits in 16, and
-/// would come out nearly black, so the top is that of the depth in use. Samples above it are white.
+/// would come out nearly black, so the top is that of the depth in use.
 inline Image to_8_bits(const Image& image) {
   if (image.bits() == 8) return image;
   const auto samples = image.samples<std::uint16_t>();
   // An 8-bit picture saved in 16 bits has each byte twice, and is known by that however dark it is.
   const bool widened = std::ranges::all_of(samples, [](int sample) { return sample % 257 == 0; });
-  const int dropped = (widened ? 16 : detail::depth_in_use(samples)) - 8;
-  Image result(image.width(), image.height(), image.channels());
-  std::ranges::transform(samples, result.samples().begin(), [dropped](std::uint16_t sample) {
-    return static_cast<std::uint8_t>(std::min(sample >> dropped, 255));
-  });
-  return result;
+  return top_8_bits(image, widened ? 16 : detail::depth_in_use(samples));
 }
 
 }  // namespace tiny_ortho

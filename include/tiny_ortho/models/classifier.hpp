@@ -1,10 +1,11 @@
-// A network with its class names and preprocessing: images in, labels out.
+// A network with its class names and preprocessing: images or rows in, labels out.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -24,8 +25,10 @@ namespace tiny_ortho {
 struct Prediction {
   std::string label;                 ///< the most probable class
   Index index = 0;                   ///< its position among the classes
-  std::vector<float> probabilities;  ///< one per class
-  std::vector<float> logits;
+  std::vector<float> probabilities;  ///< one per class; calibrated, if the model has been
+  std::vector<float> logits;         ///< as the network gave them
+  std::optional<Status> status{};    ///< only from a calibrated model
+  Traits traits{};
 };
 
 /// What a new classifier is to learn.
@@ -37,6 +40,10 @@ struct Task {
   Index head_hidden = 0;  ///< the width of a second dense layer in the head; 0 for none
   /// Of pretrained weights. Those that start fresh always train.
   models::Trainable trainable = models::Trainable::all;
+  bool has_ordered_classes = false;
+  Index inner_width = 0;  ///< see Preprocessing
+  Index inner_height = 0;
+  Scaler scaler{};  ///< for a model that reads tables, in place of the sizes
 };
 
 /// Copies share one network. Any number of threads may predict at once, while none trains it.
@@ -53,7 +60,10 @@ class Classifier {
     std::string available;
     for (const models::Architecture& architecture : architectures) {
       if (architecture.name == weights.architecture) {
-        Classifier loaded(architecture, weights.options, weights.classes, weights.preprocessing);
+        Classifier loaded(architecture, weights.options, weights.classes, weights.preprocessing,
+                          weights.scaler);
+        loaded.has_ordered_classes_ = weights.has_ordered_classes;
+        loaded.confidence_ = weights.confidence;
         models::load_state(loaded.model(), weights.state, weights.source, architecture);
         return loaded;
       }
@@ -89,11 +99,14 @@ class Classifier {
   /// Writes one file, with all that `load` needs.
   void save(const std::filesystem::path& path) const {
     models::write_weights(path, {.source = {},
-                                 .architecture = architecture_,
+                                 .architecture = name_,
                                  .options = options_,
                                  .classes = classes_,
                                  .preprocessing = preprocessing_,
-                                 .state = model_->state_dict()});
+                                 .state = model_->state_dict(),
+                                 .has_ordered_classes = has_ordered_classes_,
+                                 .confidence = confidence_,
+                                 .scaler = scaler_});
   }
 
   /// The network must be in evaluation mode, as `load` and `create` leave it.
@@ -101,35 +114,86 @@ class Classifier {
 
   /// Takes any number of images, and runs them in batches.
   std::vector<Prediction> predict(std::span<const Image> images) const {
-    require(!model_->is_training(), "predict: the model is in training mode; call eval() first");
     constexpr std::size_t batch_size = 16;
-    const NoGrad no_grad;
     std::vector<Prediction> predictions;
     for (std::size_t first = 0; first < images.size(); first += batch_size) {
       const auto batch = images.subspan(first, std::min(batch_size, images.size() - first));
-      const Tensor logits = to(model_->forward(input_for(batch)), DType::fp32);
-      for (Index row = 0; row < logits.size(0); ++row) {
-        predictions.push_back(prediction_from(slice(logits, 0, row, row + 1)));
-      }
+      for (Prediction& prediction : predict_inputs(input_for(batch)))
+        predictions.push_back(std::move(prediction));
     }
     return predictions;
   }
 
+  /// For one batch that is preprocessed or scaled already.
+  std::vector<Prediction> predict_inputs(const Tensor& inputs) const {
+    require(!model_->is_training(), "predict: the model is in training mode; call eval() first");
+    const NoGrad no_grad;
+    const TraitCatcher traits(head_);
+    const Tensor logits = model_->forward(where_the_model_is(inputs));
+    std::vector<Prediction> predictions;
+    for (Index row = 0; row < logits.size(0); ++row) {
+      predictions.push_back(interpret(select(logits, 0, row).to_vector(), traits.of(row)));
+    }
+    return predictions;
+  }
+
+  /// What the network's answer means, by the present calibration.
+  Prediction interpret(std::vector<float> logits, Traits traits) const {
+    require(std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }),
+            "predict: the logits are not finite, so the model's weights are damaged");
+    const std::vector<double> shares = tempered(logits, confidence_ ? confidence_->temperature : 1);
+    const std::vector<float> rounded(shares.begin(), shares.end());
+    const Index best = std::ranges::max_element(rounded) - rounded.begin();
+    const auto status =
+        confidence_ ? std::optional(confidence_->status(traits, rounded[best])) : std::nullopt;
+    return {classes_[best], best, rounded, std::move(logits), status, std::move(traits)};
+  }
+
+  /// [images, height, width, 3], where the model is and in its type.
+  Tensor input_for(std::span<const Image> images) const {
+    require(reads_images(), "predict: this model reads rows of a table, not images");
+    const Preprocessing& steps = preprocessing_;
+    Tensor input =
+        Tensor::empty({std::ssize(images), steps.height, steps.width, 3}, DType::fp32, Device::cpu);
+    const std::span<float> values(input.mutable_data<float>(), input.count());
+    const Index each = input.stride(0);
+    parallel_for(std::ssize(images), [&](Index i) {
+      steps.normalise(steps.fit(images[i]), values.subspan(i * each, each));
+    });
+    return where_the_model_is(input);
+  }
+
   nn::Module& model() const { return *model_; }
-  const std::string& architecture() const { return architecture_; }
+  const std::string& architecture() const { return name_; }
   const models::Options& options() const { return options_; }
   const std::vector<std::string>& classes() const { return classes_; }
+  bool has_ordered_classes() const { return has_ordered_classes_; }
   const Preprocessing& preprocessing() const { return preprocessing_; }
+  const Scaler& scaler() const { return scaler_; }
+  bool reads_images() const { return scaler_.columns.empty(); }
+  const models::GradCamLayer& grad_cam_layer() const { return grad_cam_; }
+  const std::optional<Confidence>& confidence() const { return confidence_; }
+
+  void set_confidence(const Confidence& confidence) { confidence_ = confidence; }
+  void set_normalisation(const Preprocessing& from) {
+    preprocessing_.mean = from.mean;
+    preprocessing_.deviation = from.deviation;
+  }
 
  private:
   Classifier(const models::Architecture& architecture, const models::Options& options,
-             std::vector<std::string> classes, const Preprocessing& preprocessing)
-      : architecture_(architecture.name),
+             std::vector<std::string> classes, const Preprocessing& preprocessing, Scaler scaler)
+      : name_(architecture.name),
+        head_(architecture.head),
+        grad_cam_(architecture.grad_cam),
         options_(options),
         classes_(std::move(classes)),
-        preprocessing_(preprocessing) {
-    require(architecture.reads_images, "classifier: ", architecture.name,
-            " reads rows of numbers, not images");
+        preprocessing_(preprocessing),
+        scaler_(std::move(scaler)) {
+    require(architecture.reads_images == reads_images(), "classifier: ", name_,
+            reads_images() ? " reads rows of numbers, not images"
+                           : " reads images, not rows of numbers");
+    if (!reads_images()) preprocessing_.width = scaler_.inputs();
     preprocessing_.check();
     std::set<std::string> seen;
     for (const std::string& name : classes_) {
@@ -140,6 +204,7 @@ class Classifier {
     options_.height = preprocessing_.height;
     model_ = architecture.create(options_);
     model_->eval();
+    any_parameter_ = model_->parameters().front();
   }
 
   static Classifier for_task(const models::Architecture& architecture, const Task& task,
@@ -149,37 +214,29 @@ class Classifier {
     if (task.width != 0) preprocessing.width = task.width;
     if (task.height != 0) preprocessing.height = task.height;
     preprocessing.fit_mode = task.fit;
+    preprocessing.inner_width = task.inner_width;
+    preprocessing.inner_height = task.inner_height;
     options.head_hidden = task.head_hidden;
-    return {architecture, options, task.classes, preprocessing};
+    Classifier created(architecture, options, task.classes, preprocessing, task.scaler);
+    created.has_ordered_classes_ = task.has_ordered_classes;
+    return created;
   }
 
-  // [images, height, width, 3], where the model is and in its type.
-  Tensor input_for(std::span<const Image> images) const {
-    const Preprocessing& steps = preprocessing_;
-    Tensor input =
-        Tensor::empty({std::ssize(images), steps.height, steps.width, 3}, DType::fp32, Device::cpu);
-    const std::span<float> values(input.mutable_data<float>(), input.count());
-    const Index each = input.stride(0);
-    parallel_for(std::ssize(images), [&](Index i) {
-      steps.normalise(steps.fit(images[i]), values.subspan(i * each, each));
-    });
-    const Tensor parameter = model_->parameters().front();
-    return to(to(input, parameter.device()), parameter.dtype());
-  }
-
-  Prediction prediction_from(const Tensor& row) const {
-    std::vector<float> logits = row.to_vector();
-    require(std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }),
-            "predict: the logits are not finite, so the model's weights are damaged");
-    const Index best = std::ranges::max_element(logits) - logits.begin();
-    return {classes_[best], best, softmax(row, -1).to_vector(), std::move(logits)};
+  Tensor where_the_model_is(const Tensor& input) const {
+    return to(to(input, any_parameter_.device()), any_parameter_.dtype());
   }
 
   std::shared_ptr<nn::Module> model_;
-  std::string architecture_;
+  Tensor any_parameter_;
+  std::string name_;
+  std::string head_;
+  models::GradCamLayer grad_cam_;
   models::Options options_;
   std::vector<std::string> classes_;
+  bool has_ordered_classes_ = false;
   Preprocessing preprocessing_;
+  Scaler scaler_;
+  std::optional<Confidence> confidence_;
 };
 
 }  // namespace tiny_ortho

@@ -1,5 +1,5 @@
 // The perceptron of Chaiprasittikul et al., "Application of a Multi-Layer Perceptron in
-// Preoperative Screening for Orthognathic Surgery", 2023. Theirs has 7 inputs and one logit.
+// Preoperative Screening for Orthognathic Surgery", 2023. Theirs has 7 inputs and two classes.
 #pragma once
 
 #include "tiny_ortho/models/architecture.hpp"
@@ -12,7 +12,8 @@ struct MlpConfig {
   Index second = 24;
 };
 
-/// For rows of `options.width` numbers.
+/// For rows of `options.width` numbers. Two classes need only one output, whose sigmoid is the
+/// second's probability; the first's logit is then 0.
 class Mlp : public nn::Module {
  public:
   Mlp(const MlpConfig& config, const Options& options)
@@ -20,17 +21,26 @@ class Mlp : public nn::Module {
                                nn::glorot(options.width, config.first))),
         second_(add<nn::Linear>("fc2", config.first, config.second,
                                 nn::glorot(config.first, config.second))),
-        head_(add<Head>("head", config.second, options,
-                        nn::glorot(config.second, options.classes))) {}
+        head_(add<Head>("head", config.second, with_outputs(options),
+                        nn::glorot(config.second, with_outputs(options).classes))),
+        is_binary_(options.classes == 2) {}
 
   Tensor forward(const Tensor& rows) override {
-    return head_(linear(linear(rows, first_, {Activation::relu}), second_, {Activation::relu}));
+    const Tensor logits =
+        head_(linear(linear(rows, first_, {Activation::relu}), second_, {Activation::relu}));
+    return is_binary_ ? pad(logits, -1, 1, 0) : logits;
   }
 
  private:
+  static Options with_outputs(Options options) {
+    if (options.classes == 2) options.classes = 1;
+    return options;
+  }
+
   nn::Linear& first_;
   nn::Linear& second_;
   Head& head_;
+  bool is_binary_;
 };
 
 inline constexpr Architecture mlp{
@@ -40,7 +50,7 @@ inline constexpr Architecture mlp{
     .default_weights = "none",
     .head = "head",
     .training = {.optimizer = "adam", .lr = 0.01, .weight_decay = 0, .batch = 32, .epochs = 2000},
-    .classes = 1,
+    .classes = 2,
     .reads_images = false};
 
 }  // namespace tiny_ortho::models

@@ -41,12 +41,19 @@ struct Preprocessing {
   Interpolation interpolation = Interpolation::bicubic;
   std::array<float, 3> mean = {0.485F, 0.456F, 0.406F};  ///< of red, green and blue, in [0, 1]
   std::array<float, 3> deviation = {0.229F, 0.224F, 0.225F};
+  /// If not 0, images are fitted to this smaller size, and then centred on black.
+  Index inner_width = 0;
+  Index inner_height = 0;
 
   bool operator==(const Preprocessing&) const = default;
 
   /// Throws unless these settings make sense.
   void check() const {
     Image::check_size(width, height);
+    require((inner_width == 0) == (inner_height == 0) && inner_width >= 0 && inner_width <= width &&
+                inner_height >= 0 && inner_height <= height,
+            "inner-size: ", inner_width, "x", inner_height, " does not fit in the input, which is ",
+            width, "x", height);
     require(crop_fraction >= 0.01 && crop_fraction <= 1,
             "preprocessing: expected a crop fraction from 0.01 to 1, got ", crop_fraction);
     for (int c = 0; c < 3; ++c) {
@@ -55,17 +62,25 @@ struct Preprocessing {
     }
   }
 
-  /// An 8-bit image of `width` x `height`. Grey stays grey, which is a third of the work.
+  /// An 8-bit image of the input's size, or the inner one. Grey stays grey, which is a third of the
+  /// work.
   Image fit(const Image& image) const {
     check();
     Image::check_size(image.width(), image.height());
     if (image.bits() == 16) return fit(to_8_bits(image));
+    if (inner_width > 0)
+      return Preprocessing{inner_width, inner_height, fit_mode, crop_fraction, interpolation}.fit(
+          image);
     if (fit_mode == Fit::stretch) return resize(image, width, height, interpolation);
     return fit_mode == Fit::pad ? fit_inside(image) : fit_centre(image);
   }
 
   /// Writes (sample / 255 - mean) / deviation for a fitted image, as [height, width, 3].
   void normalise(const Image& fitted, std::span<float> input) const {
+    if (fitted.width() == inner_width && fitted.height() == inner_height &&
+        inner_width * inner_height < width * height) {
+      return normalise(pad(fitted, width, height), input);
+    }
     require(fitted.width() == width && fitted.height() == height, "preprocessing: expected a ",
             width, "x", height, " image, got ", fitted.width(), "x", fitted.height());
     require(std::ssize(input) == height * width * 3, "preprocessing: expected room for ",
@@ -98,9 +113,9 @@ struct Preprocessing {
 
   Image fit_inside(const Image& image) const {
     const double shrink = std::max(ratio(image.width(), width), ratio(image.height(), height));
-    const Index inner_width = std::max<Index>(divide_rounded(image.width(), shrink), 1);
-    const Index inner_height = std::max<Index>(divide_rounded(image.height(), shrink), 1);
-    return pad(resize(image, inner_width, inner_height, interpolation), width, height);
+    const Index kept_width = std::max<Index>(divide_rounded(image.width(), shrink), 1);
+    const Index kept_height = std::max<Index>(divide_rounded(image.height(), shrink), 1);
+    return pad(resize(image, kept_width, kept_height, interpolation), width, height);
   }
 
   // Scales the image to cover a frame a little larger than the input, and keeps the centre. Each

@@ -37,6 +37,7 @@ inline constexpr std::array registered{
     &tf_efficientnetv2_s,
     &vit_tiny_patch16_224, &vit_small_patch16_224, &vit_base_patch16_224, &vit_base_patch32_224,
     &vit_large_patch16_224, &vit_large_patch32_224, &enhanced_vit_base_patch16_224,
+    &vit_mini_patch8_48, &enhanced_vit_mini_patch8_48,
     &swin_tiny_patch4_window7_224, &swin_small_patch4_window7_224, &swin_base_patch4_window7_224,
     &convit_tiny, &convit_small, &convit_base,
     &photo_cnn_facial, &photo_cnn_intraoral, &mlp,

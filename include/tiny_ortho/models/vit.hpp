@@ -108,8 +108,19 @@ constexpr Architecture vit(const char* name, const char* weights,
           adapt};
 }
 
+/// Small enough to learn from scratch in seconds, for demos and tests.
+template <bool Enhanced>
+constexpr Architecture mini_vit(const char* name) {
+  Architecture mini = vit<8, 64, 3, 4, Enhanced>(name, "none", "blocks.2.norm1");
+  mini.preprocessing = square_input(48);
+  mini.training = {.batch = 32, .epochs = 20};
+  return mini;
+}
+
 // clang-format off
 inline constexpr Architecture
+    vit_mini_patch8_48 = mini_vit<false>("vit_mini_patch8_48"),
+    enhanced_vit_mini_patch8_48 = mini_vit<true>("enhanced_vit_mini_patch8_48"),
     vit_tiny_patch16_224  = vit<16, 192, 12, 3>("vit_tiny_patch16_224", "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
     vit_small_patch16_224 = vit<16, 384, 12, 6>("vit_small_patch16_224", "timm/vit_small_patch16_224.augreg_in21k_ft_in1k"),
     vit_base_patch16_224  = vit<16, 768, 12, 12>("vit_base_patch16_224", "google/vit-base-patch16-224"),

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tiny_ortho/core/linkage.hpp"
 #include "tiny_ortho/core/tensor.hpp"
 #include "tiny_ortho/models/architecture.hpp"
+#include "tiny_ortho/models/confidence.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
+#include "tiny_ortho/models/scaler.hpp"
 
 namespace tiny_ortho::models {
 
@@ -22,6 +25,9 @@ struct Weights {
   std::vector<std::string> classes;  ///< in the order of the logits; none if there is no head
   Preprocessing preprocessing;
   StateDict state;
+  bool has_ordered_classes = false;
+  std::optional<Confidence> confidence{};  ///< only of a model that a run has calibrated
+  Scaler scaler{};                         ///< only of a model that reads tables
 
   bool is_bare() const { return architecture.empty(); }
 };

@@ -15,6 +15,51 @@ namespace detail {
 
 inline constexpr const char* format_version_key = "tiny_ortho_format_version";
 
+inline Json as_json(const std::optional<Confidence>& confidence) {
+  if (!confidence) return nullptr;
+  Json stored = {{"temperature", confidence->temperature}};
+  for (const auto& [centres, spread, limit] : confidence->territories) {
+    stored["territories"].push_back({{"centres", centres}, {"spread", spread}, {"limit", limit}});
+  }
+  return stored;
+}
+
+inline std::optional<Confidence> confidence_from(const Json& stored) {
+  if (stored.is_null()) return std::nullopt;
+  Confidence confidence{stored.at("temperature")};
+  require(confidence.temperature > 0, "its temperature, ", confidence.temperature,
+          ", is not positive");
+  for (const int kind : {0, 1}) {
+    const Json& part = stored.at("territories").at(kind);
+    auto& [centres, spread, limit] = confidence.territories[kind];
+    part.at("centres").get_to(centres);
+    part.at("spread").get_to(spread);
+    part.at("limit").get_to(limit);
+    for (const auto& centre : centres)
+      require(centre.size() == spread.size(), "its territories are damaged");
+    for (std::size_t i = 0; i < spread.size(); ++i)
+      require(spread[i].size() == i + 1, "its territories are damaged");
+  }
+  return confidence;
+}
+
+inline Json as_json(const Scaler& scaler) {
+  Json stored = Json::array();
+  for (const auto& [name, low, high, words] : scaler.columns) {
+    stored.push_back({{"name", name}, {"low", low}, {"high", high}, {"words", words}});
+  }
+  return stored;
+}
+
+inline Scaler scaler_from(const Json& stored) {
+  Scaler scaler;
+  for (const Json& column : stored) {
+    scaler.columns.push_back(
+        {column.at("name"), column.at("low"), column.at("high"), column.at("words")});
+  }
+  return scaler;
+}
+
 inline Metadata to_metadata(const models::Weights& weights) {
   const Preprocessing& steps = weights.preprocessing;
   Json preprocessing;
@@ -25,6 +70,8 @@ inline Metadata to_metadata(const models::Weights& weights) {
   preprocessing["interpolation"] = to_string(steps.interpolation);
   preprocessing["mean"] = steps.mean;
   preprocessing["deviation"] = steps.deviation;
+  preprocessing["inner_width"] = steps.inner_width;
+  preprocessing["inner_height"] = steps.inner_height;
   Json options;
   options["norm_epsilon"] = weights.options.norm_epsilon;
   options["head_hidden"] = weights.options.head_hidden;
@@ -33,7 +80,10 @@ inline Metadata to_metadata(const models::Weights& weights) {
           {"architecture", weights.architecture},
           {"options", options.dump()},
           {"classes", Json(weights.classes).dump()},
-          {"preprocessing", preprocessing.dump()}};
+          {"ordered_classes", Json(weights.has_ordered_classes).dump()},
+          {"preprocessing", preprocessing.dump()},
+          {"confidence", as_json(weights.confidence).dump()},
+          {"columns", as_json(weights.scaler).dump()}};
 }
 
 inline void read_metadata(const Metadata& metadata, models::Weights& weights) {
@@ -52,13 +102,23 @@ inline void read_metadata(const Metadata& metadata, models::Weights& weights) {
   options.at("norm_epsilon").get_to(weights.options.norm_epsilon);
   weights.options.head_hidden = whole_number(options.value("head_hidden", Json(0U)));
   const Json preprocessing = parse_json(entry("preprocessing"));
-  weights.preprocessing = {.width = whole_number(preprocessing.at("width")),
-                           .height = whole_number(preprocessing.at("height")),
-                           .fit_mode = parse_fit(preprocessing.at("fit")),
-                           .crop_fraction = preprocessing.at("crop_fraction"),
-                           .interpolation = parse_interpolation(preprocessing.at("interpolation")),
-                           .mean = per_channel(preprocessing.at("mean")),
-                           .deviation = per_channel(preprocessing.at("deviation"))};
+  weights.preprocessing = {
+      .width = whole_number(preprocessing.at("width")),
+      .height = whole_number(preprocessing.at("height")),
+      .fit_mode = parse_fit(preprocessing.at("fit")),
+      .crop_fraction = preprocessing.at("crop_fraction"),
+      .interpolation = parse_interpolation(preprocessing.at("interpolation")),
+      .mean = per_channel(preprocessing.at("mean")),
+      .deviation = per_channel(preprocessing.at("deviation")),
+      .inner_width = whole_number(preprocessing.value("inner_width", Json(0U))),
+      .inner_height = whole_number(preprocessing.value("inner_height", Json(0U)))};
+
+  const auto optional = [&](const std::string& key) {
+    return metadata.contains(key) ? parse_json(entry(key)) : Json();
+  };
+  weights.has_ordered_classes = optional("ordered_classes") == true;
+  weights.confidence = confidence_from(optional("confidence"));
+  weights.scaler = scaler_from(optional("columns"));
 }
 
 // The sizes in the options are stored once, as the classes and the preprocessing.

@@ -9,8 +9,7 @@
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/core/random.hpp"
-#include "tiny_ortho/data/dataset.hpp"
-#include "tiny_ortho/io/pixels.hpp"
+#include "tiny_ortho/ortho/phantom_parts.hpp"
 
 namespace tiny_ortho::ortho {
 
@@ -42,8 +41,6 @@ class Palate {
   double noise() const { return noise_; }
 
  private:
-  // From 0 to 1 as `inside` passes zero, over about `blur`.
-  static double step(double inside, double blur) { return 0.5 + 0.5 * std::tanh(inside / blur); }
   static double bump(double distance, double width) {
     return std::exp(-distance * distance / (width * width));
   }
@@ -144,6 +141,7 @@ struct PhantomOptions {
   Index per_stage = 100;
   Index size = 64;
   std::uint64_t seed = 0;
+  std::vector<Index> counts{};  ///< of stages A to E, in place of `per_stage`
 };
 
 /// Stages A to E, each image of a different patient and drawn when it is read. Every sample is in
@@ -151,18 +149,13 @@ struct PhantomOptions {
 inline data::Dataset suture_phantoms(const PhantomOptions& options = {}) {
   require(options.per_stage >= 1, "phantoms: expected at least 1 per stage, got ",
           options.per_stage);
-  data::Dataset dataset;
-  dataset.classes = {.names = {"A", "B", "C", "D", "E"}, .ordered = true};
-  const Index stages = std::ssize(dataset.classes.names);
-  for (Index i = 0; i < stages * options.per_stage; ++i) {
-    const std::string& stage = dataset.classes.names[i % stages];
-    dataset.samples.push_back({join_text(stage, "/phantom-", i, ".png"), i % stages});
-  }
-  dataset.read = [options, stages](Index i) {
-    const auto stage = static_cast<SutureStage>(i % stages);
-    return suture_phantom(stage, options.size, Random(options.seed).fork(~i));
-  };
-  return dataset;
+  const std::vector<Index> counts =
+      options.counts.empty() ? std::vector(5, options.per_stage) : options.counts;
+  return phantom_dataset({{"A", "B", "C", "D", "E"}, true}, counts,
+                         [options](Index stage, Index number) {
+                           return suture_phantom(static_cast<SutureStage>(stage), options.size,
+                                                 Random(options.seed).fork(~(5 * number + stage)));
+                         });
 }
 
 }  // namespace tiny_ortho::ortho

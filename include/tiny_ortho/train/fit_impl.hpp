@@ -54,9 +54,9 @@ inline std::unique_ptr<optim::Optimizer> make_optimizer(const std::vector<Tensor
   return std::make_unique<optim::AdamW>(parameters, adam);
 }
 
-inline optim::ScheduleOptions warm_cosine(const FitOptions& options, Index steps_per_epoch) {
+inline optim::ScheduleOptions schedule_for(const FitOptions& options, Index steps_per_epoch) {
   const Index steps = options.epochs * steps_per_epoch;
-  return {.decay = optim::Decay::cosine,
+  return {.decay = options.schedule == "cosine" ? optim::Decay::cosine : optim::Decay::none,
           .steps = steps,
           .warmup_steps = std::llround(options.warmup * static_cast<double>(steps))};
 }
@@ -67,13 +67,14 @@ inline StateDict copy_of(StateDict state) {
 }
 
 // A line for every image, so that a refusal to resume can name the one that changed.
-inline std::string record_data(const data::FittedImages& images) {
+inline std::string record_data(const data::Inputs& images) {
   const data::Dataset& dataset = images.dataset();
   std::string record;
   for (Index i = 0; i < std::ssize(dataset.samples); ++i) {
-    const auto& [file, label, split] = dataset.samples[i];
-    record += record_line("image " + toml_string(file),
-                          join_text(split, ": class ", label, ": pixels ", images.fingerprint(i)));
+    const data::Sample& sample = dataset.samples[i];
+    record += record_line(
+        "image " + toml_string(sample.file),
+        join_text(sample.split, ": class ", sample.label, ": pixels ", images.fingerprint(i)));
   }
   return record;
 }
@@ -89,9 +90,17 @@ class Trainer {
         parameters_(model.parameters()),
         device_(parameters_.at(0).device()),
         optimizer_(make_optimizer(parameters_, options)),
-        schedule_(*optimizer_, warm_cosine(options, training.batch_count())),
+        schedule_(*optimizer_, schedule_for(options, training.batch_count())),
         history_{.criterion = options.keep},
-        best_(copy_of(model.state_dict())) {}
+        best_(copy_of(model.state_dict())) {
+    loss_.smoothing = options.smoothing;
+    if (options.smooth_over == "others") loss_.smooth_over = SmoothOver::other_classes;
+    if (training.options().balance == data::Balance::weights) {
+      const std::vector<Index> counts =
+          training.inputs().dataset().class_counts(data::Split::train);
+      loss_.class_weights = to(Tensor::from(data::class_weights(counts)), device_);
+    }
+  }
 
   const History& history() const { return history_; }
 
@@ -146,7 +155,7 @@ class Trainer {
   Tensor update(const Tensor& images, const Tensor& labels) {
     optimizer_->zero_grad();
     const Tensor logits = model_.forward(images);
-    cross_entropy(logits, labels, {.smoothing = options_.smoothing}).backward();
+    cross_entropy(logits, labels, loss_).backward();
     if (options_.clip > 0) optim::clip_grad_norm(parameters_, options_.clip);
     optimizer_->step();
     return logits.detach();
@@ -200,8 +209,9 @@ class Trainer {
   std::string record() const {
     const data::LoaderOptions& loading = training_.options();
     return record_settings(options_) + record_settings(loading.augmentation) +
-           record_line("batch", loading.batch) + record_line("loader's seed", loading.seed) +
-           record_line("precision", precision()) + record_data(training_.images());
+           record_line("batch", loading.batch) + record_line("balance", loading.balance) +
+           record_line("loader's seed", loading.seed) + record_line("precision", precision()) +
+           record_data(training_.inputs());
   }
 
   nn::Module& model_;
@@ -214,6 +224,7 @@ class Trainer {
   optim::Schedule schedule_;
   Replayable update_{[this](const auto& in) { return std::vector{update(in[0], in[1])}; }};
   Replayable infer_{[this](const auto& in) { return std::vector{model_.forward(in[0])}; }};
+  CrossEntropyOptions loss_;
   History history_;
   StateDict best_;  // the starting weights, until an epoch ends
 };

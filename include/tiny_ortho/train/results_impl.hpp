@@ -1,50 +1,79 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
+#include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/train/results.hpp"
 
 namespace tiny_ortho::train {
 namespace detail {
 
-// A spreadsheet runs a cell that starts like a formula, quoted or not. `guard` goes in front of
-// one.
-inline std::string csv_text(std::string text, std::string_view guard = "'") {
-  const bool is_number = text.find_first_not_of("0123456789.", 1) == std::string::npos &&
-                         text.size() > 1 && text.starts_with('-');
-  if (text.find_first_of("=+-@\t\r") == 0 && !is_number) text.insert(0, guard);
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
+using nlohmann::json;
 
-inline nlohmann::json json_of(const eval::Figure& figure) {
-  return figure ? nlohmann::json(*figure) : nlohmann::json(nullptr);
-}
+inline json json_of(const eval::Figure& figure) { return figure ? json(*figure) : json(nullptr); }
 
-inline nlohmann::json json_of(const eval::Metrics& metrics) {
-  nlohmann::json object;
-  object["accuracy"] = json_of(metrics.accuracy);
-  object["macro_f1"] = json_of(metrics.macro_f1);
-  object["macro_auc"] = json_of(metrics.macro_auc);
-  for (const eval::Figure& area : metrics.class_auc) object["class_auc"].push_back(json_of(area));
-  object["kappa"] = json_of(metrics.kappa);
-  object["kappa_linear"] = json_of(metrics.kappa_linear);
-  object["kappa_quadratic"] = json_of(metrics.kappa_quadratic);
-  object["confusion"] = metrics.confusion.rows();
-  object["undefined"] = metrics.undefined;
+inline json json_of(const std::optional<eval::Metrics>& metrics) {
+  if (!metrics) return nullptr;
+  json object;
+  for (const auto& [name, title, field] : eval::overall_figures)
+    object[name] = json_of((*metrics).*field);
+  for (const auto& [name, title, field] : eval::class_figures) {
+    for (const eval::Figure& figure : (*metrics).*field) object[name].push_back(json_of(figure));
+  }
+  object["confusion"] = metrics->confusion.rows();
+  object["undefined"] = metrics->undefined;
+  object["intervals"] = json::object();
+  for (const auto& [name, interval] : metrics->intervals)
+    object["intervals"][name] = {interval.low, interval.high};
   return object;
+}
+
+inline json json_of(const Results& results) {
+  json object = {{"classes", results.dataset.classes.names},
+                 {"validation", json_of(results.validation)},
+                 {"test", json_of(results.test)},
+                 {"temperature", results.temperature},
+                 {"synthetic", results.dataset.is_synthetic}};
+  if (!results.history.epochs.empty()) object["best_epoch"] = results.history.best().number;
+  for (const auto& [first, second, metrics] : results.agreements) {
+    object["agreement"].push_back({{"between", json::array({first, second})},
+                                   {"split", to_string(results.last_split())},
+                                   {"samples", std::llround(metrics.confusion.total())},
+                                   {"agreement", json_of(metrics.accuracy)},
+                                   {"kappa", json_of(metrics.kappa)},
+                                   {"kappa_linear", json_of(metrics.kappa_linear)},
+                                   {"kappa_quadratic", json_of(metrics.kappa_quadratic)}});
+  }
+  return object;
+}
+
+inline std::string as_text(const json& object) {
+  return object.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace detail
 
+TINY_ORTHO_API std::vector<Contest> contests(const std::vector<Trial>& trials,
+                                             const Trial& chosen) {
+  const data::Split split = chosen.results.last_split();
+  std::vector<Contest> found;
+  std::vector<double> p;
+  for (const Trial& trial : trials) {
+    if (trial.folder == chosen.folder) continue;
+    found.push_back(
+        {&trial, {chosen.results.outcomes_of(split), trial.results.outcomes_of(split)}, 1});
+    p.push_back(found.back().test.p());
+  }
+  p = eval::holm(p);
+  for (std::size_t i = 0; i < p.size(); ++i) found[i].corrected_p = p[i];
+  return found;
+}
+
 TINY_ORTHO_API std::string as_utf8(const std::string& name) {
-  using Json = nlohmann::json;
-  return Json::parse(Json(name).dump(-1, ' ', false, Json::error_handler_t::replace));
+  return nlohmann::json::parse(detail::as_text(name));
 }
 
 TINY_ORTHO_API std::string history_csv(const History& history) {
@@ -56,31 +85,57 @@ TINY_ORTHO_API std::string history_csv(const History& history) {
   return table;
 }
 
-TINY_ORTHO_API std::string predictions_csv(const data::Dataset& dataset, const Results& results) {
-  using detail::csv_text;
-  const std::vector<std::string>& names = dataset.classes.names;
+TINY_ORTHO_API std::vector<Epoch> parse_history_csv(const std::string& table) {
+  std::vector<Epoch> epochs;
+  for (const std::string& line : text::split(table, '\n')) {
+    std::vector<double> x;
+    for (const std::string& cell : text::split(line, ',')) {
+      if (const std::optional<double> number = text::number(cell)) x.push_back(*number);
+    }
+    if (x.size() == 6) epochs.push_back({std::ssize(epochs) + 1, x[1], {x[2], x[3]}, {x[4], x[5]}});
+  }
+  return epochs;
+}
+
+TINY_ORTHO_API std::string predictions_csv(const Results& results) {
+  using text::csv_cell;
+  const std::vector<std::string>& names = results.dataset.classes.names;
   std::string table = "file,split,label,prediction";
-  for (const std::string& name : names) table += "," + csv_text("p_" + name);
+  for (const std::string& name : names) table += "," + csv_cell("p_" + name);
   table += "\n";
-  for (std::size_t i = 0; i < dataset.samples.size(); ++i) {
-    const data::Sample& sample = dataset.samples[i];
-    const eval::Outcome& outcome = results.outcomes.at(i);
+  for (std::size_t i = 0; i < results.outcomes.size(); ++i) {
+    const data::Sample& sample = results.dataset.samples.at(i);
+    const eval::Outcome& outcome = results.outcomes[i];
     table +=
-        join_text(csv_text(sample.file, "./"), ",", sample.split, ",",
-                  csv_text(names.at(sample.label)), ",", csv_text(names.at(outcome.prediction())));
+        join_text(csv_cell(sample.file, "./"), ",", sample.split, ",",
+                  csv_cell(names.at(sample.label)), ",", csv_cell(names.at(outcome.prediction())));
     for (const double probability : outcome.probabilities) table += join_text(",", probability);
     table += "\n";
   }
   return table;
 }
 
-TINY_ORTHO_API std::string metrics_json(const data::Classes& classes, const Results& results) {
-  nlohmann::json object;
-  object["classes"] = classes.names;
-  object["best_epoch"] = results.history.best().number;
-  object["validation"] = detail::json_of(results.validation);
-  object["test"] = results.test ? detail::json_of(*results.test) : nlohmann::json(nullptr);
-  return object.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+TINY_ORTHO_API std::string metrics_json(const Results& results) {
+  return detail::as_text(detail::json_of(results));
+}
+
+TINY_ORTHO_API std::string comparison_json(const std::vector<Trial>& trials, const Trial& chosen) {
+  nlohmann::json object = detail::json_of(chosen.results);
+  object["chosen"] = chosen.name;
+  for (const Trial& trial : trials) {
+    object["runs"].push_back({{"name", trial.name},
+                              {"folder", ("runs" / trial.folder.filename()).string()},
+                              {"validation", detail::json_of(trial.results.validation)},
+                              {"test", detail::json_of(trial.results.test)}});
+  }
+  for (const auto& [other, test, corrected_p] : contests(trials, chosen)) {
+    object["mcnemar"].push_back({{"against", other->name},
+                                 {"only_chosen_right", test.only_first},
+                                 {"only_other_right", test.only_second},
+                                 {"p", test.p()},
+                                 {"corrected_p", corrected_p}});
+  }
+  return detail::as_text(object);
 }
 
 }  // namespace tiny_ortho::train

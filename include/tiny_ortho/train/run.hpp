@@ -7,7 +7,8 @@
 #include <string>
 
 #include "tiny_ortho/core/linkage.hpp"
-#include "tiny_ortho/models/registry.hpp"
+#include "tiny_ortho/data/split.hpp"
+#include "tiny_ortho/models/classifier.hpp"
 #include "tiny_ortho/train/fit.hpp"
 #include "tiny_ortho/train/results.hpp"
 #include "tiny_ortho/train/settings.hpp"
@@ -19,6 +20,10 @@ struct RunOptions {
   Device device = Device::cpu;
   /// Turns the name of the weights into a path. `hub::locate` does so for hub ids too.
   std::function<std::filesystem::path(const std::string&)> locate = {};
+  /// By default it reads class folders. `data::read_dataset` reads tables too.
+  std::function<data::Dataset(const std::filesystem::path&, const data::ReadOptions&)> read = {};
+  bool records_test = false;      ///< whether to write the test accuracy of each epoch, for a study
+  bool recalls_finished = false;  ///< whether resuming a finished run gives its results again
 
   // These hear of the progress, in this order.
   std::function<void(Index done, Index total)> on_reading = {};
@@ -26,11 +31,24 @@ struct RunOptions {
   std::function<void(const Progress&)> on_step = {};
   std::function<void(const History&)> on_epoch = {};
   std::function<void(Index done, Index total)> on_predicting = {};
+  /// Before the run counts as finished. `report::write_run` belongs here.
+  std::function<void(const std::filesystem::path&, const Settings&, const Classifier&,
+                     const Results&)>
+      on_results = {};
 };
 
-/// Trains, and writes model.safetensors, config.toml, history.csv, predictions.csv and metrics.json
-/// in `folder`. It writes nothing until the settings, the weights and every image have proved good.
-/// Resuming a finished run returns nothing.
+inline data::ReadOptions read_options(const Settings& settings) {
+  return {settings.classes, data::Use::training, models::find(settings.model).reads_images,
+          settings.label,   settings.ignore,     settings.encoding};
+}
+
+/// `complete_splits`, with a note of how each was made. There must then be validation samples.
+TINY_ORTHO_API void make_splits(data::Dataset& dataset, std::uint64_t seed,
+                                const data::SplitShares& shares = {});
+
+/// Inspects and splits the data, trains, calibrates, and writes model.safetensors, config.toml,
+/// history.csv, predictions.csv and metrics.json in `folder`. It writes nothing until the settings,
+/// the weights and every image have proved good. Resuming a finished run returns nothing.
 TINY_ORTHO_API std::optional<Results> run(const Settings& settings,
                                           const std::filesystem::path& folder,
                                           const RunOptions& options = {});

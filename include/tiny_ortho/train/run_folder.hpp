@@ -30,6 +30,7 @@ class RunFolder {
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path checkpoint() const { return path_ / "checkpoint.safetensors"; }
   std::filesystem::path history() const { return path_ / "history.csv"; }
+  std::filesystem::path test_history() const { return path_ / "test_history.csv"; }
   std::filesystem::path predictions() const { return path_ / "predictions.csv"; }
   std::filesystem::path metrics() const { return path_ / "metrics.json"; }
 
@@ -43,6 +44,7 @@ class RunFolder {
     require(!failure, "cannot use ", path_.string(), " as a run's folder: ", failure.message());
     lock_and_check();
     if (is_free()) write_file(config(), config_text_);
+    resume_ = true;  // what it holds from now on is this run's own
   }
 
   /// Removes the checkpoint, and any file that a killed run was part-way through writing.

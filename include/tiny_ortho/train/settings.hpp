@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "tiny_ortho/data/balance.hpp"
+#include "tiny_ortho/data/source.hpp"
 #include "tiny_ortho/models/architecture.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
 #include "tiny_ortho/models/trainable.hpp"
@@ -41,8 +43,14 @@ struct Settings {
   std::string model;
   std::string weights;
   std::vector<std::string> classes;
+  std::string label;
+  std::vector<std::string> ignore;
+  std::string encoding = "UTF-8";
   Size size;
+  Size inner_size;
   Fit fit = Fit::pad;
+  std::string normalise = "weights";
+  data::Balance balance = data::Balance::none;
   models::Trainable trainable = models::Trainable::all;
   Index head_hidden = 0;
   Index batch = 16;
@@ -52,10 +60,12 @@ struct Settings {
 
   /// Throws unless these settings make sense.
   void check() const {
-    require(!data.empty(), "data: no folder of images is given");
+    require(!data.empty(), "data: no folder or table is given");
     require(!weights.empty(), "weights: name some for ", model, ", or 'none' for a random start");
     require(weights != "none" || trainable == models::Trainable::all, "trainable: '", trainable,
             "' would leave random weights frozen; it needs pretrained ones");
+    require(normalise == "weights" || normalise == "data",
+            "normalise: expected weights or data, got '", normalise, "'");
     models::Head::check_hidden(head_hidden);
     require(batch >= 1, "batch: expected 1 or more, got ", batch);
     training.check();
@@ -66,13 +76,22 @@ struct Settings {
 template <class Visit>
 void for_each_setting(Settings& settings, const Visit& visit) {
   visit("data", settings.data,
-        "A folder of class folders, with or without train/ val/ test/ above");
+        "A folder of class folders, with or without train/ val/ test/ above, or a table");
   visit("model", settings.model, "The architecture: one that `tiny-ortho models` lists");
   visit("weights", settings.weights,
         "The weights to start from: a file, a folder, a hub id or none");
   visit("classes", settings.classes, "Every class, in order, where their names do not show it");
+  visit("label", settings.label, "The table's column of labels, if it is not named label");
+  visit("ignore", settings.ignore, "Columns of the table to leave out");
+  visit("encoding", settings.encoding, "The table's text encoding, such as windows-1252");
   visit("size", settings.size, "The network's input: N, or WIDTHxHEIGHT");
+  visit("inner-size", settings.inner_size,
+        "Fit images to this smaller size, and centre them on black");
   visit("fit", settings.fit, "How images of another shape fill it: pad, stretch or crop");
+  visit("normalise", settings.normalise,
+        "As the weights were trained, or by z-scores of the training data: weights or data");
+  visit("balance", settings.balance,
+        "For rare classes: none, sampler, undersample, oversample or weights");
   visit("trainable", settings.trainable,
         "What learns: all, only the head, or head+norms with all else frozen");
   visit("head-hidden", settings.head_hidden,
@@ -97,6 +116,8 @@ inline Settings default_settings(const models::Architecture& architecture,
   settings.training.lr = architecture.training.lr;
   settings.training.weight_decay = architecture.training.weight_decay;
   settings.training.warmup = architecture.training.warmup;
+  // An epoch of a table is a step or two, so it takes many to show that learning has stopped.
+  if (!architecture.reads_images) settings.training.patience = 100;
   settings.trainable = trainable;
   // A low rate protects pretrained weights. With those frozen, it would only hold back the head.
   if (trainable != models::Trainable::all) settings.training.lr = FitOptions().lr;

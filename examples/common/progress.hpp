@@ -40,7 +40,7 @@ class ProgressBar {
                       static_cast<double>(done - first_done_);
     }
     if (done == total) {
-      clear();
+      restart();
     } else if (now - shown_ >= Seconds(is_terminal_ ? 0.1 : 30)) {
       shown_ = now;
       draw(total > 0 ? fmt::format("{} {}, {} left", label, bar(done, total), time_left()) : label);
@@ -49,6 +49,12 @@ class ProgressBar {
 
   /// At the pace so far.
   std::string time_left() const { return duration_text(seconds_left_); }
+
+  /// For another job.
+  void restart() {
+    clear();
+    first_done_ = -1;
+  }
 
   /// Makes way for other text.
   void clear() {

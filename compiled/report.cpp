@@ -1,0 +1,1 @@
+#include "tiny_ortho/report/sections_impl.hpp"

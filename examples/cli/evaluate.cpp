@@ -1,0 +1,57 @@
+// tiny-ortho evaluate
+#include <fmt/core.h>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "locate.hpp"
+#include "tiny_ortho/report/sections.hpp"
+#include "tiny_ortho/train/assess.hpp"
+#include "tiny_ortho/train/run_folder.hpp"
+
+namespace cli {
+
+using namespace tiny_ortho;
+
+Job evaluate_command(const Command& command) {
+  struct Request {
+    std::string model, data, out;
+    data::ReadOptions reading{.use = data::Use::scoring};
+  };
+  const auto request = std::make_shared<Request>();
+  command.option("model", request->model, "A run's folder or model file", true);
+  command.option("data", request->data,
+                 "Class folders or a table; only its test split, if it has one", true);
+  command.option("--out", request->out, "A new folder for the results", true);
+  command.option("--label", request->reading.label,
+                 "The table's column of labels, if it is not named label");
+  command.option("--encoding", request->reading.encoding,
+                 "The table's text encoding, such as windows-1252");
+
+  return [request](const Hardware& hardware) {
+    train::RunFolder folder(
+        request->out,
+        join_text(data::run_mark, "tiny-ortho evaluate MODEL DATA --out NEW_FOLDER\n",
+                  train::record_line("model", request->model),
+                  train::record_line("data", request->data)),
+        false);
+    const Classifier classifier = Classifier::load(locate(request->model));
+    classifier.model().to(hardware.device);
+    request->reading.classes = classifier.classes();
+    request->reading.has_images = classifier.reads_images();
+    const train::RunOptions console = console_options(hardware.device, false);
+    const data::Dataset dataset = console.read(request->data, request->reading);
+    const train::Results results =
+        train::evaluate(classifier, dataset, console.on_reading, console.on_predicting);
+
+    for (const std::string& note : results.dataset.notes) fmt::print(stderr, "Note: {}\n", note);
+    folder.claim();
+    write_file(folder.predictions(), predictions_csv(results));
+    report::write_run(folder.path(), {}, classifier, results);
+    write_file(folder.metrics(), metrics_json(results));
+    fmt::print("Scored {} of {} samples\n", results.outcomes.size(), dataset.samples.size());
+    print_results(results);
+    fmt::print("The results are in {0}; open {0}/report.html\n", request->out);
+  };
+}
+
+}  // namespace cli

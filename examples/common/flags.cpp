@@ -1,0 +1,165 @@
+#include "flags.hpp"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <sstream>
+
+#include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/train/record.hpp"
+
+namespace cli {
+namespace {
+
+using namespace tiny_ortho;
+using Words = std::vector<std::string>;
+
+// CLI11's reader leaves TOML's escapes in place.
+struct TomlReader : CLI::ConfigTOML {
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    std::vector<CLI::ConfigItem> entries = CLI::ConfigTOML::from_config(input);
+    for (CLI::ConfigItem& item : entries) {
+      for (std::string& value : item.inputs) value = train::unescape(value);
+    }
+    return entries;
+  }
+};
+
+Device parse_device(const std::string& name) {
+  require(name == "cpu" || name == "cuda", "device: expected cpu or cuda, got '", name, "'");
+  return name == "cpu" ? Device::cpu : Device::cuda;
+}
+
+void read_config(CLI::App& command) {
+  const CLI::Option* option = command.get_option_no_throw("--config");
+  if (option == nullptr || option->empty()) return;
+  std::istringstream config(read_file(option->as<std::string>()));
+  command.parse_from_stream(config);
+}
+
+}  // namespace
+
+Command Command::add_command(const std::string& name, const std::string& purpose,
+                             const std::string& example) const {
+  app_->require_subcommand(0, 1);
+  return Command(app_->add_subcommand(name, purpose)->footer("Example:\n  " + example));
+}
+
+void Command::flag(const std::string& name, bool& field, const std::string& meaning) const {
+  app_->add_flag(name, field, meaning);
+}
+
+void Command::option(const std::string& name, const Take& take, const std::string& meaning,
+                     bool is_required) const {
+  app_->add_option_function<std::string>(name, take, meaning)->required(is_required);
+}
+
+void Command::option(const std::string& name, std::string& field, const std::string& meaning,
+                     bool is_required) const {
+  option(
+      name, [&field](const std::string& value) { field = value; }, meaning, is_required);
+}
+
+void Command::option(const std::string& name, std::optional<double>& field,
+                     const std::string& meaning) const {
+  const auto take = [name, &field](const std::string& value) {
+    field = text::number(value);
+    require(field.has_value(), name, ": expected a number, got '", value, "'");
+  };
+  option(name, take, meaning);
+}
+
+void Command::count(const std::string& name, Index& field, Index least,
+                    const std::string& meaning) const {
+  app_->add_option(name, field, meaning)->check(CLI::Range(least, Index{65536}));
+}
+
+void Command::list(const std::string& name, Words& field, const std::string& meaning,
+                   char separator) const {
+  CLI::Option* option = app_->add_option(name, field, meaning);
+  if (!name.starts_with('-')) option->required();
+  if (name.starts_with('-')) option->allow_extra_args(false);
+  if (separator != 0) option->delimiter(separator)->transform(text::trimmed);
+}
+
+void Command::settings(train::Choices& choices, const Words& left_out) const {
+  train::Settings any;
+  for_each_setting(
+      any, [&]<class Field>(const std::string& name, const Field& /*field*/, const char* meaning) {
+        if (std::ranges::count(left_out, name) > 0) return;
+        if constexpr (std::is_same_v<Field, Words>) {
+          const auto take = [name, &choices](const Words& items) {
+            choices[name] = text::listed(items, "\n");
+          };
+          app_->add_option_function<Words>("--" + name, take, meaning)
+              ->delimiter(',')
+              ->transform(text::trimmed)
+              ->allow_extra_args(false)
+              ->type_name("A,B,C");
+        } else {
+          option(
+              name == "data" ? name : "--" + name,
+              [name, &choices](const std::string& value) { choices[name] = value; }, meaning);
+        }
+      });
+}
+
+void Command::config() const {
+  app_->add_option("--config", "Settings in a file such as a run's config.toml; flags win")
+      ->type_name("FILE")
+      ->configurable(false);
+  app_->config_formatter(std::make_shared<TomlReader>());
+  app_->allow_config_extras(CLI::config_extras_mode::error);
+}
+
+void Command::hardware(Hardware& hardware) const {
+  option(
+      "--device", [&](const std::string& name) { hardware.device = parse_device(name); },
+      "cpu or cuda");
+  app_->add_option("--threads", hardware.threads, "How many to use; by default, one for each core");
+  if (app_->get_option_no_throw("--precision") != nullptr) return;
+  option(
+      "--precision",
+      [&](const std::string& name) { hardware.precision = train::parse_precision(name); },
+      "fp32 or bf16");
+}
+
+bool Command::was_chosen() const { return app_->parsed(); }
+
+int run_program(int argc, char** argv, const std::string& name, const std::string& purpose,
+                const std::string& example,
+                const std::function<std::function<void()>(const Command&, Hardware&)>& describe) {
+  enum Status { done = 0, failed = 1, misuse = 2 };
+  const auto complain = [&](const char* reason, Status status) {
+    std::cerr << name << ": " << reason << '\n';
+    return status;
+  };
+  CLI::App app(purpose + " For research, not diagnosis.", name);
+  Status on_error = misuse;
+  try {
+    app.set_version_flag("--version", TINY_ORTHO_VERSION);
+    app.footer("Example:\n  " + example);
+    Hardware hardware;
+    const std::function<void()> job = describe(Command(&app), hardware);
+    app.parse(argc, argv);
+    read_config(app);
+    for (CLI::App* command : app.get_subcommands()) read_config(*command);
+    set_thread_count(hardware.threads);
+
+    on_error = failed;
+    require_device(hardware.device);
+    const PrecisionScope scope(hardware.precision);
+    job();
+    require(std::fflush(stdout) == 0, "cannot write to standard output");
+    return done;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory; try a smaller --batch or --size", failed);
+  } catch (const Misuse& error) {
+    return complain(error.what(), misuse);
+  } catch (const std::exception& error) {
+    return complain(error.what(), on_error);
+  }
+}
+
+}  // namespace cli

@@ -1,0 +1,69 @@
+// What reading class folders and reading a table have in common.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tiny_ortho/data/dataset.hpp"
+
+namespace tiny_ortho::data {
+
+enum class Use {
+  training,  ///< it needs two classes, and a training sample of each
+  scoring,   ///< it may lack some of the given classes
+  looking,   ///< it may even lack labels
+};
+
+struct ReadOptions {
+  std::vector<std::string> classes{};  ///< every class, in order; by default, from their names
+  Use use = Use::training;
+  // The rest are for tables.
+  bool has_images = true;  ///< or else the rows' own numbers are the input
+  std::string label{};     ///< the column; by default `label`
+  std::vector<std::string> ignore{};
+  std::string encoding = "UTF-8";
+};
+
+/// Letter case and stray spaces count only where they tell two classes apart.
+inline std::optional<Index> find_class(const std::vector<std::string>& names,
+                                       const std::string& name) {
+  const auto plain = [](const std::string& typed) {
+    return text::lower_case(text::trimmed(typed));
+  };
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) found = std::ranges::find(names, plain(name), plain);
+  if (found == names.end() && text::number(name)) {
+    found = std::ranges::find(names, text::number(name),
+                              [](const std::string& other) { return text::number(other); });
+  }
+  return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());
+}
+
+inline Classes classes_for(const std::vector<std::string>& found, const ReadOptions& options,
+                           const std::string& source) {
+  if (options.use == Use::scoring) {
+    for (const std::string& name : found) {
+      require(find_class(options.classes, name).has_value(), source, " has the class '", name,
+              "', but the model knows only ", text::listed(options.classes));
+    }
+    return {options.classes};
+  }
+  constexpr std::size_t most = 1000;
+  require(found.size() <= most, source, " has ", found.size(),
+          " different labels, which is over the limit of ", most, " classes");
+  require(options.use != Use::training || found.size() > 1, source, " has only one class, '",
+          found.empty() ? "" : found.front(), "': training needs at least two");
+  return options.classes.empty() ? order_classes(found) : order_classes(found, options.classes);
+}
+
+inline void check_trainable(const Dataset& dataset, const std::string& source) {
+  const std::vector<Index> counts = dataset.class_counts(Split::train);
+  for (std::size_t label = 0; label < counts.size(); ++label) {
+    require(counts[label] > 0, "class '", dataset.classes.names[label],
+            "' has no training image in ", source);
+  }
+}
+
+}  // namespace tiny_ortho::data

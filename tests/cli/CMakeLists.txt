@@ -1,5 +1,0 @@
-add_executable(test-cli cli_test.cpp)
-target_link_libraries(test-cli PRIVATE test_main)
-target_compile_definitions(test-cli PRIVATE TINY_ORTHO_PROGRAM="$<TARGET_FILE:tiny-ortho>")
-add_dependencies(test-cli tiny-ortho)
-add_test(NAME cli COMMAND test-cli)

@@ -1,0 +1,67 @@
+// Each study's whole protocol, on its phantoms.
+#include "sample_images.hpp"
+#include "shell.hpp"
+#include "tiny_ortho/ortho/photo_phantom.hpp"
+
+namespace {
+
+void check_quick_study(const Shell& shell, const std::string& program, double least_accuracy,
+                       const std::vector<std::string>& parts) {
+  shell.output_of("--quick --out study", program);
+  CHECK(shell.json_in("study/metrics.json")["test"]["accuracy"] >= least_accuracy);
+  const std::string report = read_file(shell / "study/report.html");
+  for (const std::string& part : parts) CHECK_MESSAGE(has(report, part), part);
+  CHECK(has(report, "Published"));
+  CHECK_FALSE(has(report, "phantom-"));
+  for (const auto& file : std::filesystem::recursive_directory_iterator(shell / "study")) {
+    if (file.path().extension() == ".html") CHECK(has(read_file(file), "synthetic"));
+  }
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("studies");
+
+TEST_CASE("the suture study") {
+  check_quick_study(
+      Shell(), "study-suture", 0.6,
+      {"Balancing by undersample", "Test accuracy in each epoch", "Treatment decision", "0.9575"});
+}
+
+TEST_CASE("the CVM study") {
+  check_quick_study(Shell(), "study-cvm", 0.5,
+                    {"Grid search", "growth spurt", "rater geometric rule", "0.6162"});
+}
+
+TEST_CASE("the photo study, and sorting a mixed folder with its two models") {
+  const Shell shell;
+  check_quick_study(shell, "study-photos", 0.9, {"The facial model", "The intraoral model"});
+
+  std::vector<std::string> places;
+  for (const auto& [kind, name] : {std::pair(ortho::PhotoKind::facial, "facial_"),
+                                   {ortho::PhotoKind::intraoral, "intraoral_"}}) {
+    const data::Dataset photos = ortho::photo_phantoms(kind, 4, 64, 99);
+    for (Index i = 0; i < std::ssize(photos.samples); ++i) {
+      write_image(shell / join_text("mixed/", places.size(), ".png"), photos.read(i));
+      places.push_back(name + photos.classes.names[photos.samples[i].label]);
+    }
+  }
+  write_image(shell / "mixed/static.png", noise_image(64, 64, 3));
+  write_file(shell / "mixed/cut.jpg", "");
+  shell.output_of(
+      "sort mixed --models study/facial.safetensors,study/intraoral.safetensors --out sorted");
+
+  std::size_t placed = 0;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const std::string file = join_text(i, ".png");
+    const bool is_placed = exists(shell / "sorted" / places[i] / file);
+    CHECK(read_file(shell / "sorted" / (is_placed ? places[i] : "review") / file) ==
+          read_file(shell / "mixed" / file));
+    placed += is_placed ? 1 : 0;
+  }
+  CHECK(placed >= places.size() * 3 / 4);
+  for (const char* doubtful : {"static.png", "cut.jpg"})
+    CHECK(exists(shell / "sorted/review" / doubtful));
+}
+
+TEST_SUITE_END();

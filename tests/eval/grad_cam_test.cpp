@@ -1,0 +1,38 @@
+#include "tiny_ortho/eval/grad_cam.hpp"
+
+#include <doctest/doctest.h>
+
+#include "sample_images.hpp"
+#include "tiny_ortho/models/summary.hpp"
+
+using namespace tiny_ortho;
+
+TEST_CASE("every family gives a map on its grid, frozen or not, and no weight gets a gradient") {
+  for (const char* name :
+       {"resnet18", "densenet121", "inception_v3", "mobilenetv2_050", "efficientnet_b0",
+        "vit_mini_patch8_48", "swin_tiny_patch4_window7_224", "convit_tiny", "photo_cnn_facial"}) {
+    CAPTURE(name);
+    manual_seed(0);
+    const Classifier classifier =
+        Classifier::create(models::find(name), {{"a", "b", "c"}, 128, 96});
+    const Image image = noise_image(50, 40, 3);
+    std::vector<Tensor> maps;
+    for (const Index label : {0, 1, 2}) maps.push_back(eval::explain(classifier, image, label).map);
+    CHECK(Extent(maps[0].size(0), maps[0].size(1)) ==
+          summarise(models::find(name), classifier.options()).grad_cam_grid);
+    CHECK(min(stack(maps)).item() == 0);
+    CHECK(max(stack(maps)).item() == 1);
+    for (const Tensor& parameter : classifier.model().parameters())
+      CHECK_FALSE(parameter.grad().defined());
+
+    classifier.model().freeze();
+    for (const Index label : {0, 1, 2})
+      CHECK(max(abs(eval::explain(classifier, image, label).map - maps[label])).item() < 1e-3);
+  }
+}
+
+TEST_CASE("an overlay is blue for no evidence and red for the most") {
+  CHECK(levels_of(
+            eval::overlay(grey_image(2, {0, 0}), Tensor::from(std::vector<float>{0, 1}, {1, 2}))) ==
+        Levels{0, 0, 64, 64, 0, 0});
+}

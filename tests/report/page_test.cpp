@@ -1,0 +1,65 @@
+#include "tiny_ortho/report/page.hpp"
+
+#include <doctest/doctest.h>
+
+#include "scratch_folder.hpp"
+#include "tiny_ortho/ortho/suture_phantom.hpp"
+#include "tiny_ortho/report/sections.hpp"
+#include "tiny_ortho/train/run.hpp"
+
+using namespace tiny_ortho;
+
+namespace {
+
+bool holds(const std::filesystem::path& file, const std::string& part) {
+  return read_file(file).find(part) != std::string::npos;
+}
+
+}  // namespace
+
+TEST_CASE("base64 pads to whole groups") {
+  CHECK(report::base64("a") == "YQ==");
+  CHECK(report::base64("ab") == "YWI=");
+  CHECK(report::base64("ab\xFF") == "YWL/");
+}
+
+TEST_CASE("a caption cannot name a path, nor a cell be a formula") {
+  const ScratchFolder folder;
+  report::Page page("Title", false);
+  page.table("../Counts", {{"=1+1", "a,b"}, {"-0.5", "-x"}});
+  page.table("Counts", {{"second"}});
+  page.save(folder / "report.html");
+  CHECK(read_file(folder / "tables/counts.csv") == "'=1+1,\"a,b\"\n-0.5,'-x\n");
+  CHECK(read_file(folder / "tables/counts-2.csv") == "second\n");
+}
+
+TEST_CASE("a run's report names no file or patient, and users' text stays text") {
+  data::Dataset dataset =
+      ortho::with_simulated_clinic(ortho::suture_phantoms({.per_stage = 8, .size = 32}), 2, 0.2, 0);
+  dataset.classes.names[0] = dataset.raters[0] = "<script>";
+  for (Index i = 0; i < 40; ++i) {
+    dataset.samples[i].file = join_text("secret-<script>-", i, ".png");
+    dataset.samples[i].patient = dataset.samples[i].facts["remark"] = join_text("secret ", i);
+    dataset.samples[i].facts["<script>"] = "<script>";
+  }
+  train::Settings settings = train::default_settings(models::vit_mini_patch8_48);
+  settings.data = "/secret";
+  settings.training.epochs = 2;
+  const ScratchFolder folder;
+  run(settings, folder.path(),
+      {.read = [&](const auto&, const auto&) { return dataset; }, .on_results = report::write_run});
+
+  for (const char* part : {"research, not diagnosis", "synthetic", "<svg", "Cohort",
+                           "Agreement, test", "ROC curves", "&lt;script&gt;"}) {
+    CHECK_MESSAGE(holds(folder / "report.html", part), part);
+  }
+  for (const char* part : {"secret", "<img", "<script", "href", "src="})
+    CHECK_FALSE_MESSAGE(holds(folder / "report.html", part), part);
+  CHECK(holds(folder / "cases.html", "secret-&lt;script&gt;"));
+  CHECK(holds(folder / "cases.html", "research, not diagnosis"));
+  CHECK_FALSE(holds(folder / "cases.html", "<script"));
+  for (const auto& chart : std::filesystem::directory_iterator(folder / "charts"))
+    CHECK_FALSE(holds(chart, "<script"));
+  for (const auto& table : std::filesystem::directory_iterator(folder / "tables"))
+    CHECK_FALSE(holds(table, "secret"));
+}
