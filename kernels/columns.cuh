@@ -61,7 +61,7 @@ struct Columns {
   /// Adds the threads' `sums` down the block, into sum `which` of the partials.
   __device__ __forceinline__ void write_sums(float* partials, int which,
                                              const Pack<float, N>& sums) const {
-    float* all = shared_memory<float>();
+    auto* all = shared_memory<float>();
     sums.store(all + threadIdx.x * N);
     __syncthreads();
     for (int c = threadIdx.x; c < across * N; c += threads) {

@@ -31,7 +31,7 @@ struct Plan {
   void consider(const Sizes& sizes) {
     // These are estimates from the hardware's rates, not measurements.
     constexpr double step_cycles =
-        Engine::rows * Engine::columns * line<T> / Engine::multiply_adds_per_cycle +
+        1.0 * Engine::rows * Engine::columns * line<T> / Engine::multiply_adds_per_cycle +
         1.5 * (Engine::rows + Engine::columns);       // arithmetic, and moving the operands
     constexpr double block_cycles = 2 * step_cycles;  // to fill the ring, and to write the tile
     constexpr double launch_cycles = 4000;

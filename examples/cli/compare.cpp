@@ -28,18 +28,22 @@ std::vector<train::Arm> arms_of(const CompareRequest& request) {
   std::vector<std::pair<std::string, train::Choices>> named;
   for (const std::string& model : request.models)
     named.emplace_back(model, request.choices | train::Choices{{"model", model}});
+  std::set<std::string> varied;
   for (const std::string& variation : request.variations) {
     const std::vector<std::string> sides = text::split(variation, '=');
     require(sides.size() == 2, "--vary: expected SETTING=A,B, got '", variation, "'");
-    for (const char* fixed : {"data", "model", "classes", "label", "ignore", "encoding"}) {
+    require(varied.insert(sides[0]).second, "--vary: '", sides[0], "' is given twice");
+    for (const char* fixed :
+         {"data", "model", "classes", "label", "patient", "groups", "ignore", "encoding"}) {
       require(sides[0] != fixed, "--vary: '", fixed, "' cannot vary");
     }
     for (const auto& [name, choices] : std::exchange(named, {})) {
       for (const std::string& value : text::split(sides[1], ',')) {
         // A path could name a patient, and the name goes into the report.
-        const std::string shown = std::filesystem::exists(value)
-                                      ? join_text("file ", named.size() + 1)
-                                      : text::trimmed(value);
+        const std::string shown =
+            sides[0] == "weights" && value != "none" && std::filesystem::exists(value)
+                ? join_text("file ", named.size() + 1)
+                : text::trimmed(value);
         named.emplace_back(join_text(name, ", ", sides[0], " ", shown),
                            choices | train::Choices{{sides[0], text::trimmed(value)}});
       }
@@ -64,8 +68,10 @@ std::string config_of(const CompareRequest& request) {
 }
 
 void write_report(const std::filesystem::path& folder, const std::vector<train::Trial>& trials,
-                  const train::Trial& chosen) {
+                  const train::Trial& chosen, const std::vector<std::string>& diverged) {
   report::Page page("A comparison on one split", false);
+  for (const std::string& name : diverged)
+    page.warning("This run diverged, and is left out: " + name);
   page.heading("Data");
   report::add_data(page, chosen.results.dataset);
   page.heading("Runs");
@@ -96,13 +102,18 @@ void compare(const CompareRequest& request, Device device) {
   print_dataset(dataset);
 
   std::vector<train::Trial> trials;
+  std::vector<std::string> diverged;
   for (train::Arm& arm : arms) {
-    fmt::print(stderr, "Run {} of {}: {}\n", trials.size() + 1, arms.size(), arm.name);
+    fmt::print(stderr, "Run {} of {}: {}\n", trials.size() + diverged.size() + 1, arms.size(),
+               arm.name);
     arm.dataset = dataset;
-    trials.push_back(experiment.run(arm));
+    std::optional<train::Trial> trial = experiment.run(arm);
+    if (trial) trials.push_back(std::move(*trial));
+    if (!trial)
+      fmt::print(stderr, "{} diverged, and is left out\n", diverged.emplace_back(arm.name));
   }
   const train::Trial& chosen = best_of(trials);
-  write_report(request.out, trials, chosen);
+  write_report(request.out, trials, chosen, diverged);
   experiment.finish(trials, chosen);
 
   fmt::print("validation  test (95% interval)     run\n");

@@ -1,5 +1,7 @@
 // tiny-ortho evaluate
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <set>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -12,6 +14,28 @@ namespace cli {
 
 using namespace tiny_ortho;
 
+namespace {
+
+// An image that a run has seen gets the very same probabilities again.
+Index count_seen(const train::Results& results, const std::filesystem::path& model) {
+  const std::filesystem::path record =
+      (is_directory(model) ? model : model.parent_path()) / "predictions.csv";
+  if (!exists(record) || !results.dataset.read) return 0;
+  const auto last_two_cells = [](const std::string& row) {
+    return row.substr(row.rfind(',', row.rfind(',') - 1) + 1);
+  };
+  std::set<std::string> seen;
+  for (const std::string& row : text::split(read_file(record), '\n')) {
+    if (row.find(",train,") != std::string::npos || row.find(",validation,") != std::string::npos)
+      seen.insert(last_two_cells(row));
+  }
+  return std::ranges::count_if(
+      text::split(predictions_csv(results), '\n'),
+      [&](const std::string& row) { return seen.contains(last_two_cells(row)); });
+}
+
+}  // namespace
+
 Job evaluate_command(const Command& command) {
   struct Request {
     std::string model, data, out;
@@ -22,11 +46,7 @@ Job evaluate_command(const Command& command) {
   command.option("data", request->data,
                  "Class folders or a table; only its test split, if it has one", true);
   command.option("--out", request->out, "A new folder for the results", true);
-  command.option("--label", request->reading.label,
-                 "The table's column of labels, if it is not named label");
-  command.option("--encoding", request->reading.encoding,
-                 "The table's text encoding, such as windows-1252");
-
+  command.table_columns(request->reading);
   return [request](const Hardware& hardware) {
     train::RunFolder folder(
         request->out,
@@ -40,10 +60,16 @@ Job evaluate_command(const Command& command) {
     request->reading.has_images = classifier.reads_images();
     const train::RunOptions console = console_options(hardware.device, false);
     const data::Dataset dataset = console.read(request->data, request->reading);
-    const train::Results results =
+    train::Results results =
         train::evaluate(classifier, dataset, console.on_reading, console.on_predicting);
 
     for (const std::string& note : results.dataset.notes) fmt::print(stderr, "Note: {}\n", note);
+    if (const Index seen = count_seen(results, request->model); seen > 0) {
+      results.warning =
+          join_text(seen, " of these ", results.outcomes.size(),
+                    " images trained or validated this model, so the figures are too good.");
+      fmt::print(stderr, "Warning: {}\n", results.warning);
+    }
     folder.claim();
     write_file(folder.predictions(), predictions_csv(results));
     report::write_run(folder.path(), {}, classifier, results);

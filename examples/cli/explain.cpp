@@ -4,6 +4,7 @@
 #include "commands.hpp"
 #include "images.hpp"
 #include "locate.hpp"
+#include "tiny_ortho/data/label_table.hpp"
 #include "tiny_ortho/eval/grad_cam.hpp"
 
 namespace cli {
@@ -24,17 +25,18 @@ fs::path unused_name(const fs::path& folder, const fs::path& input) {
 
 Job explain_command(const Command& command) {
   struct Request {
-    std::string model, out, label;
+    std::string model, out, label, encoding = "UTF-8";
     std::vector<std::string> inputs;
   };
   const auto request = std::make_shared<Request>();
   command.option("model", request->model, "A run's folder or model file, a timm folder or a hub id",
                  true);
-  command.list("images", request->inputs, "Image files, or folders of them");
+  command.list("images", request->inputs, "Image files, folders of them, or tables");
   command.option("--out", request->out, "A folder for the maps", true);
   command.option("--class", request->label,
                  "The class whose evidence to show; by default, the predicted one");
 
+  command.option("--encoding", request->encoding, "A table's text encoding, such as windows-1252");
   return [request](const Hardware& hardware) {
     const std::vector<std::string> files = image_files(request->inputs);
     const Classifier classifier = Classifier::load(locate(request->model));
@@ -44,18 +46,27 @@ Job explain_command(const Command& command) {
     if (!request->label.empty() && !asked)
       throw Misuse("--class: the model has no class '", request->label, "'");
 
-    const auto draw = [&](const std::vector<std::size_t>& places,
-                          const std::vector<Image>& images) {
-      const std::vector<Prediction> predictions = classifier.predict(images);
-      for (std::size_t i = 0; i < places.size(); ++i) {
-        const Index label = asked.value_or(predictions[i].index);
-        const fs::path path = unused_name(request->out, files[places[i]]);
-        write_image(path, eval::explain(classifier, images[i], label).picture());
-        fmt::print("{}\t{}\t{:.4f}\t{}\n", files[places[i]], classifier.classes()[label],
-                   predictions[i].probabilities[label], path.string());
-      }
+    const auto draw = [&](const std::string& file, const Image& image) {
+      const Prediction prediction = classifier.predict(image);
+      const Index label = asked.value_or(prediction.index);
+      const fs::path path = unused_name(request->out, file);
+      write_image(path, eval::explain(classifier, image, label).picture());
+      fmt::print("{}\t{}\t{:.4f}\t{}\n", file, classifier.classes()[label],
+                 prediction.probabilities[label], path.string());
     };
-    require_all_read(for_each_batch(files, draw), files);
+    for (const std::string& input : request->inputs) {
+      if (!is_table(input)) continue;
+      const data::Dataset listed =
+          data::read_label_table(input, {.use = data::Use::looking, .encoding = request->encoding});
+      require(static_cast<bool>(listed.read), input, " has no column named 'file'");
+      for (Index i = 0; i < std::ssize(listed.samples); ++i)
+        draw(listed.samples[i].file, listed.picture(i));
+    }
+    const auto draw_all = [&](const std::vector<std::size_t>& places,
+                              const std::vector<Image>& images) {
+      for (std::size_t i = 0; i < places.size(); ++i) draw(files[places[i]], images[i]);
+    };
+    require_all_read(for_each_batch(files, draw_all), files);
   };
 }
 

@@ -16,12 +16,17 @@
 
 namespace cli {
 
-/// Each folder is replaced by the images in it.
+inline bool is_table(const std::filesystem::path& path) {
+  const std::string extension = tiny_ortho::text::lower_case(path.extension().string());
+  return extension == ".csv" || extension == ".tsv" || extension == ".txt";
+}
+
+/// Each folder is replaced by the images in it. Tables are left out.
 inline std::vector<std::string> image_files(const std::vector<std::string>& inputs) {
   std::vector<std::string> files;
   for (const std::string& input : inputs) {
     if (!std::filesystem::is_directory(input)) {
-      files.push_back(input);
+      if (!is_table(input)) files.push_back(input);
       continue;
     }
     const std::vector<std::string> found = tiny_ortho::data::find_images(input);

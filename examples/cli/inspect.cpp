@@ -57,8 +57,8 @@ void print_counts(const data::Dataset& dataset) {
   for (const data::Split split : data::all_splits) {
     const std::vector<Index> members = dataset.members(split);
     if (members.empty()) continue;
-    fmt::print("  {:<10} {:>6} images{}{}{}\n", has_splits(dataset) ? to_string(split) : "all",
-               members.size(),
+    fmt::print("  {:<10} {:>6} {}{}{}{}\n", has_splits(dataset) ? to_string(split) : "all",
+               members.size(), dataset.read ? "images" : "rows",
                dataset.knows_patients()
                    ? fmt::format(" of {} patients", eval::count_people(dataset, members))
                    : "",
@@ -107,10 +107,7 @@ Job inspect_command(const Command& command) {
   const auto request = std::make_shared<Request>();
   command.option("data", request->data, "A folder of images or of class folders, or a table", true);
   command.flag("--json", request->json, "One JSON object");
-  command.option("--label", request->reading.label,
-                 "The table's column of labels, if it is not named label");
-  command.option("--encoding", request->reading.encoding,
-                 "The table's text encoding, such as windows-1252");
+  command.table_columns(request->reading);
   return [request](const Hardware& hardware) {
     const train::RunOptions console = console_options(hardware.device, false);
     const data::Dataset dataset = console.read(request->data, request->reading);

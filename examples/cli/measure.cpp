@@ -34,7 +34,7 @@ std::string stage_row(const Table& table, Index row) {
                        fmt::join(proportions, ","), to_string(shapes[0]), to_string(shapes[1]),
                        text::listed(flags, " "));
   } catch (const Error& error) {
-    throw Error(table.place(row), ": ", error.what());
+    return ",,,,,,,," + text::csv_cell(error.what());
   }
 }
 

@@ -59,21 +59,15 @@ void predict_listed(const Classifier& classifier, const std::string& table,
   const data::FittedImages images(
       data::read_label_table(table, {.use = data::Use::looking, .encoding = request.encoding}),
       classifier.preprocessing());
+  require(static_cast<bool>(images.dataset().read), table, " has no column named 'file'");
   const std::vector<Prediction> predictions = train::predict_all(classifier, images);
   for (std::size_t i = 0; i < predictions.size(); ++i) {
     print_prediction(images.dataset().samples[i].file, predictions[i], classifier, request.json);
   }
 }
 
-bool is_table(const std::filesystem::path& path) {
-  const std::string extension = text::lower_case(path.extension().string());
-  return extension == ".csv" || extension == ".tsv" || extension == ".txt";
-}
-
 void predict(const PredictRequest& request, Device device) {
-  std::vector<std::string> pictures = request.inputs;
-  std::erase_if(pictures, is_table);
-  const std::vector<std::string> files = image_files(pictures);
+  const std::vector<std::string> files = image_files(request.inputs);
   const Classifier classifier = Classifier::load(locate(request.model));
   classifier.model().to(device);
   require(classifier.reads_images() || files.empty(), request.model,

@@ -94,6 +94,10 @@ void take_slice(const SliceRequest& request) {
   const std::vector<double> box = optional_numbers("--crop", request.crop, "X,Y,WIDTH,HEIGHT");
   std::vector<double> range = optional_numbers("--range", request.range, "FROM,TO");
   if (!levels.empty() && levels[1] <= 0) throw Misuse("--window: its width must be above 0");
+  if (request.weight && !request.fuse) throw Misuse("--weight needs --fuse");
+  if (!range.empty() && !request.sheet) throw Misuse("--range needs --sheet");
+  if (request.sheet && (request.at || request.fuse))
+    throw Misuse("--sheet takes --range, and not --at or --fuse");
   require(!fs::exists(request.out), request.out, " exists already; choose a new name");
 
   const ortho::Volume volume(read_series(request));

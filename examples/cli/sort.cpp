@@ -71,6 +71,15 @@ void sort_images(const SortRequest& request, Device device) {
   const std::vector<std::string> files = image_files({request.folder});
   const Sorter sorter(request.models, device);
 
+  const auto is_visible_file = [](const fs::directory_entry& entry) {
+    return entry.is_regular_file() && !entry.path().filename().string().starts_with('.');
+  };
+  const Index others =
+      std::ranges::count_if(fs::recursive_directory_iterator(request.folder), is_visible_file) -
+      std::ssize(files);
+  if (others > 0)
+    fmt::print(stderr, "Note: {} other files, such as a camera's raw ones, are not copied\n",
+               others);
   std::map<std::string, Index> counts;
   const auto copy = [&](std::size_t file, const std::string& place) {
     write_file(

@@ -103,6 +103,14 @@ void Command::settings(train::Choices& choices, const Words& left_out) const {
       });
 }
 
+void Command::table_columns(data::ReadOptions& reading) const {
+  option("--label", reading.label, "The table's column of labels, if it is not named label");
+  option("--patient", reading.patient, "Its column of patients, if that is not named patient");
+  list("--groups", reading.groups, "Its columns to report results by", ',');
+  list("--ignore", reading.ignore, "Its columns to leave out", ',');
+  option("--encoding", reading.encoding, "Its text encoding, such as windows-1252");
+}
+
 void Command::config() const {
   app_->add_option("--config", "Settings in a file such as a run's config.toml; flags win")
       ->type_name("FILE")

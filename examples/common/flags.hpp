@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tiny_ortho/data/source.hpp"
 #include "tiny_ortho/train/choices.hpp"
 
 namespace CLI {
@@ -51,6 +52,8 @@ class Command {
   /// A flag for each training setting but those `left_out`, and an optional argument for the data.
   void settings(tiny_ortho::train::Choices& choices,
                 const std::vector<std::string>& left_out = {}) const;
+  /// --label, --patient, --groups, --ignore and --encoding, for a command without the settings.
+  void table_columns(tiny_ortho::data::ReadOptions& reading) const;
   /// --config, whose file fills in the flags that were not given.
   void config() const;
   /// --device and --threads; and --precision, unless that is among the settings.

@@ -71,6 +71,23 @@ Image varied(const Image& crop, Random random) {
   return augment(resize(crop, 75, 110), most, random);
 }
 
+// CS1 and CS2 come before the growth spurt, and CS5 and CS6 after it. A cohort may lack a stage.
+std::vector<Index> phases_of(const data::Classes& stages) {
+  std::vector<Index> phases;
+  for (const std::string& name : stages.names) {
+    const auto digit = std::ranges::find_if(name, text::is_digit);
+    const Index stage = stages.names.size() == 6 ? std::ssize(phases) + 1
+                        : digit != name.end()    ? *digit - '0'
+                                                 : 0;
+    if (stage >= 1 && stage <= 6) phases.push_back((stage - 1) / 2);
+  }
+  require(stages.ordered && phases.size() == stages.names.size() &&
+              std::set(phases.begin(), phases.end()).size() == 3,
+          "expected the stages CS1 to CS6, with at least one of each pair, got ",
+          text::listed(stages.names), "; --classes gives an order");
+  return phases;
+}
+
 const Trial& report_task(Study& study, const std::string& task, const std::vector<Trial>& trials,
                          const Published& published) {
   const Trial& chosen =
@@ -100,27 +117,22 @@ void protocol(Study& study) {
     return ortho::with_simulated_clinic(ortho::cvm_phantoms(counts, study.seed()), 2, 0.25,
                                         study.seed());
   }));
-  const Names& stages = crops.classes.names;
-  require((stages.size() == 5 || stages.size() == 6) && crops.classes.ordered,
-          "expected six stages in order, or five, got ", text::listed(stages),
-          "; --classes gives an order");
+  const std::vector<Index> phases = phases_of(crops.classes);
   if (study.is_as_published()) crops = ungrouped(crops);
   train::make_splits(crops, study.seed(), {.validation = 1.0 / 9, .test = 1.0 / 9});
 
   // Augmentation triples the training crops. A second task merges the stages in pairs.
   const data::Dataset by_stage = with_copies(crops, {varied, varied}, study.seed());
-  std::vector<Index> phases{0, 0, 1, 1, 2, 2};
-  phases.resize(stages.size());
   const data::Dataset by_phase =
       merge_classes(by_stage, phases, {"pre-pubertal", "growth spurt", "post-pubertal"});
 
   // A grid search with the first model, whose best settings all the models then use.
   const Names models = study.models(compared, {"photo_cnn_facial", "vit_mini_patch8_48"});
   std::vector<Arm> grid;
-  for (const std::string& batch : study.is_quick() ? Names{"32"} : Names{"4", "8", "16", "32"}) {
+  for (const std::string& batch : study.tried("batch", {"4", "8", "16", "32"}, {"32"})) {
     for (const std::string& lr :
-         study.is_quick() ? Names{"0.01", "0.002"} : Names{"0.01", "0.001", "0.0001"}) {
-      for (const char* optimizer : {"adam", "sgd"}) {
+         study.tried("lr", {"0.01", "0.001", "0.0001"}, {"0.01", "0.002"})) {
+      for (const std::string& optimizer : study.tried("optimizer", {"adam", "sgd"})) {
         grid.push_back(study.arm(join_text(optimizer, " at ", lr, ", batch ", batch), models[0],
                                  by_stage, recipe, quickly,
                                  {{"batch", batch}, {"lr", lr}, {"optimizer", optimizer}}));

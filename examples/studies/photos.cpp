@@ -75,6 +75,8 @@ std::optional<data::Dataset> photos_of(const Study& study, const Kind& kind) {
   const data::Dataset photos = load(root);
   const bool has_faces = data::find_class(photos.classes.names, "smile") ||
                          data::find_class(photos.classes.names, "profile");
+  require(!has_faces || !data::find_class(photos.classes.names, "upper"), root.string(),
+          " has both facial and intraoral views; put them in folders named facial and intraoral");
   return has_faces == (kind.kind == ortho::PhotoKind::facial) ? std::optional(photos)
                                                               : std::nullopt;
 }

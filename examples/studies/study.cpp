@@ -57,6 +57,11 @@ Names Study::models(const Names& published, const Names& small) const {
   return !request_.models.empty() ? request_.models : is_quick() ? small : published;
 }
 
+Names Study::tried(const std::string& setting, const Names& published, const Names& few) const {
+  if (request_.choices.contains(setting)) return {request_.choices.at(setting)};
+  return is_quick() && !few.empty() ? few : published;
+}
+
 data::Dataset Study::load(const std::filesystem::path& path,
                           const std::function<data::Dataset()>& phantoms) const {
   data::Dataset dataset =
@@ -95,7 +100,12 @@ std::vector<Trial> Study::run(const std::vector<Arm>& arms, bool records_test) {
   std::vector<Trial> trials;
   for (const Arm& arm : arms) {
     fmt::print(stderr, "Run {} of {}: {}\n", ++started_, planned_, arm.name);
-    trials.push_back(experiment_.run(arm, records_test));
+    if (std::optional<Trial> trial = experiment_.run(arm, records_test)) {
+      trials.push_back(std::move(*trial));
+    } else {
+      fmt::print(stderr, "It diverged, and is left out\n");
+      report.warning("This run diverged, and is left out: " + arm.name);
+    }
   }
   return trials;
 }

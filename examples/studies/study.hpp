@@ -53,6 +53,9 @@ class Study {
 
   /// Those of --models, or else the paper's, or in a quick run the small ones.
   Names models(const Names& published, const Names& small) const;
+  /// The values of a setting to search, or only the user's.
+  Names tried(const std::string& setting, const Names& published, const Names& few = {}) const;
+
   /// The images at `path`, or the phantoms if it is empty: inspected, and not yet split.
   data::Dataset load(const std::filesystem::path& path,
                      const std::function<data::Dataset()>& phantoms) const;
@@ -63,6 +66,7 @@ class Study {
 
   /// Prints the estimated time of all that is to come, and fetches its weights.
   void plan(const std::vector<std::vector<Arm>>& stages);
+  /// Without any that diverge.
   std::vector<Trial> run(const std::vector<Arm>& arms, bool records_test = false);
   /// Its whole results and settings in the report, and its heat maps among the cases.
   void present(const Trial& trial, const std::string& subject);

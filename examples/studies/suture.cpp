@@ -104,7 +104,8 @@ void protocol(Study& study) {
   const Names models = study.models(
       compared, {"enhanced_vit_mini_patch8_48", "vit_mini_patch8_48", "photo_cnn_facial"});
   std::vector<Arm> balances;
-  for (const char* balance : {"none", "sampler", "undersample", "oversample"}) {
+  for (const std::string& balance :
+       study.tried("balance", {"none", "sampler", "undersample", "oversample"})) {
     balances.push_back(
         study.arm(balance, models[0], enlarged, recipe, quickly, {{"balance", balance}}));
   }

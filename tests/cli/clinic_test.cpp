@@ -38,7 +38,9 @@ TEST_CASE("a table trains with its patients kept apart, and evaluate repeats the
   for (const char* figure : {"confusion", "class_auc", "calibration_error", "kappa_quadratic"}) {
     CHECK(shell.json_in("scored/metrics.json")["test"][figure] == trained["test"][figure]);
   }
-  CHECK(exists(shell / "scored/report.html"));
+  CHECK_FALSE(has(read_file(shell / "scored/report.html"), "trained or validated"));
+  CHECK(has(shell("evaluate run labels.csv --out seen").err, "15 of these 20 images trained"));
+  CHECK(lines_of(shell.output_of("explain run new.csv --out maps")).size() == 5);
   CHECK(lines_of(shell.output_of("predict run new.csv")).size() == 5);
 }
 
@@ -94,6 +96,11 @@ TEST_CASE("compare picks on validation, on one split, and its config reruns it")
   CHECK(lines_of(shell.output_of("predict run data/A")).size() == 4);
   shell.output_of("compare --config run/config.toml --out again");
   CHECK(shell.json_in("again/metrics.json") == results);
+  shell.output_of(
+      "compare data --models photo_cnn_facial --vary lr=1e30,1e-3 --optimizer sgd --size 32 "
+      "--epochs 3 --out partly");
+  CHECK(shell.json_in("partly/metrics.json")["chosen"] == "photo_cnn_facial, lr 1e-3");
+  CHECK(has(read_file(shell / "partly/report.html"), "diverged"));
   shell.expect_refusal("compare data --models resnet18 --out third", 2, "nothing to compare");
 }
 

@@ -33,6 +33,22 @@ TEST_CASE("the CVM study") {
                     {"Grid search", "growth spurt", "rater geometric rule", "0.6162"});
 }
 
+TEST_CASE("the CVM study finds the phases of a cohort without CS1, and obeys the user's settings") {
+  const Shell shell;
+  for (const std::string stage : {"A2", "B3", "C4", "D5", "E6"})
+    std::filesystem::rename(shell / "data" / stage.substr(0, 1),
+                            shell / ("data/CS" + stage.substr(1)));
+  shell.output_of(
+      "data --quick --models photo_cnn_facial --epochs 1 --lr 0.005 --optimizer adamw --out study",
+      "study-cvm");
+  CHECK(has(read_file(shell / "study/report.html"), "Chosen on validation: adamw at 0.005"));
+  const json phases =
+      shell.json_in("study/runs/02-photo_cnn_facial/metrics.json")["test"]["confusion"];
+  for (const int phase : {0, 1, 2})
+    CHECK(phases[phase][0].get<int>() + phases[phase][1].get<int>() + phases[phase][2].get<int>() ==
+          (phase == 0 ? 1 : 2));
+}
+
 TEST_CASE("the photo study, and sorting a mixed folder with its two models") {
   const Shell shell;
   check_quick_study(shell, "study-photos", 0.9, {"The facial model", "The intraoral model"});

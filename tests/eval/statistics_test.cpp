@@ -119,8 +119,8 @@ TEST_CASE("every pair of labellers is compared, on the samples that both labelle
                                  {"rater x, rater y", {2, 3}}});
 }
 
-TEST_CASE("subgroups name nobody") {
-  data::Dataset dataset;
+TEST_CASE("only the shown facts make subgroups, and none is of a few people") {
+  data::Dataset dataset{.classes = {}, .shown_facts = {"age", "site"}};
   for (Index i = 0; i < 20; ++i) {
     dataset.samples.push_back({.facts = {{"age", join_text(i)},
                                          {"site", i < 18 ? "north" : "Hill House"},

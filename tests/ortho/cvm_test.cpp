@@ -52,6 +52,7 @@ TEST_CASE("doubtful vertebrae are staged, and flagged") {
   CHECK(reading_of({0, 0, 0}, {100, 100}, {100, 100}).is_atypical);
   CHECK(reading_of({-20, 0, 0}, {70, 50}, {70, 50}).stage == 1);  // a bulge is no notch
   CHECK_THROWS_AS(ortho::stage_cvm({}), Error);
+  CHECK_THROWS_WITH(reading_of({9, 200, 9}, {70, 50}, {70, 50}), doctest::Contains("not between"));
 }
 
 TEST_CASE("the stage does not depend on turning, scaling or mirroring") {

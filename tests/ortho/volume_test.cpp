@@ -45,7 +45,9 @@ TEST_CASE("a series stored the other way round gives the same view") {
   CHECK(slice_of(ortho::Volume(scans), 1) == slice_of(ortho::Volume(ramp_at({0, 2, 4})), 1));
 }
 
-TEST_CASE("what is no axial series is refused") {
+TEST_CASE("what is no whole axial series is refused") {
+  CHECK_THROWS_WITH(slice_of(ortho::Volume(ramp_at({0, 1, 2, 9})), 5),
+                    doctest::Contains("between 2.00 and 9.00"));
   CHECK_THROWS_WITH(ortho::Volume(ramp_at({1, 1})), doctest::Contains("same position"));
   std::vector<Scan> coronal = ramp_at({0, 1});
   coronal[0].down = {0, 0, -1};

@@ -137,6 +137,11 @@ def test_one_picture_gives_one_prediction_however_it_was_saved(tmp_path, model):
     save_dicom(folder / "plain", levels)
     save_dicom(folder / "inverted.dcm", 255 - levels, "MONOCHROME1")
     save_dicom(folder / "12.dcm", levels.astype(np.uint16) * 16 + levels // 16, bits=12)
+    save_dicom(
+        folder / "12-in-16.dcm",
+        4095 - (levels.astype(np.uint16) * 16 + levels // 16),
+        "MONOCHROME1",
+    )
     save_dicom(folder / "16.dcm", levels.astype(np.uint16) * 257)
     save_dicom(folder / "colour.dcm", np.asarray(picture.convert("RGB")), "RGB")
     for extension in ["png", "tif", "bmp"]:
@@ -146,7 +151,7 @@ def test_one_picture_gives_one_prediction_however_it_was_saved(tmp_path, model):
         Image.fromarray(levels.astype(np.uint16) * 257).save(folder / f"16.{extension}")
     lines = map(json.loads, run("tiny-ortho", "predict", model, folder, "--json").splitlines())
     logits = {line["file"]: line["logits"] for line in lines}
-    assert len(logits) == 16
+    assert len(logits) == 17
     assert all(value == logits[str(folder / "L.png")] for value in logits.values()), logits
 
 
@@ -158,7 +163,7 @@ def test_a_file_cut_off_anywhere_is_refused(tmp_path, model, syntax):
     else:
         save_dicom(path, np.asarray(picture), syntax=syntax)
     whole = path.read_bytes()
-    lengths = [*range(0, 700, 7), *range(700, len(whole) - 8, 211)]
+    lengths = [*range(0, 700, 3), *range(700, len(whole) - 8, 211)]
     (tmp_path / "cut").mkdir()
     for length in lengths:
         (tmp_path / "cut" / f"{length}.dcm").write_bytes(whole[:length])
@@ -210,3 +215,40 @@ def test_slice_sorts_a_series_and_writes_nothing_of_the_patient(tmp_path):
     )
     assert taken("sheet.png", "--sheet").shape == (3 * 192, 3 * 256)
     assert "exists already" in refusal("slice", tmp_path / "ct", "--out", tmp_path / "sheet.png")
+
+
+def item(**fields):
+    dataset = pydicom.Dataset()
+    dataset.update(fields)
+    return [dataset]
+
+
+@pytest.mark.parametrize("form", ["enhanced", "thickness", "captures"])
+def test_slice_finds_the_geometry_of_other_exports(tmp_path, form):
+    volume = np.random.default_rng(0).integers(0, 256, (5, 8, 8)).astype(np.uint16)
+    window = {"WindowCenter": 128, "WindowWidth": 256}
+    order = [3, 0, 4, 1, 2]
+    if form == "enhanced":
+        frames = [
+            item(PlanePositionSequence=item(ImagePositionPatient=[0, 0, z / 2]))[0] for z in order
+        ]
+        save_dicom(
+            tmp_path / "ct" / "IM",
+            volume[order],
+            SOPClassUID=uid.EnhancedCTImageStorage,
+            PerFrameFunctionalGroupsSequence=frames,
+            SharedFunctionalGroupsSequence=item(FrameVOILUTSequence=item(**window)),
+        )
+    elif form == "thickness":
+        save_dicom(tmp_path / "ct" / "IM", volume, SliceThickness=0.5, **window)
+    else:
+        for z in order:
+            save_dicom(
+                tmp_path / "ct" / f"IM{9 - z}",
+                volume[z],
+                SOPClassUID=uid.SecondaryCaptureImageStorage,
+                ImagePositionPatient=[0, 0, z / 2],
+                **window,
+            )
+    run("tiny-ortho", "slice", tmp_path / "ct", "--at", 1.5, "--out", tmp_path / "slice.png")
+    np.testing.assert_array_equal(upright_samples(tmp_path / "slice.png")[..., 0], volume[3])

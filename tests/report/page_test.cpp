@@ -42,6 +42,7 @@ TEST_CASE("a run's report names no file or patient, and users' text stays text")
     dataset.samples[i].patient = dataset.samples[i].facts["remark"] = join_text("secret ", i);
     dataset.samples[i].facts["<script>"] = "<script>";
   }
+  dataset.shown_facts.emplace_back("<script>");
   train::Settings settings = train::default_settings(models::vit_mini_patch8_48);
   settings.data = "/secret";
   settings.training.epochs = 2;

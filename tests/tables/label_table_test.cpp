@@ -4,6 +4,7 @@
 
 #include "sample_images.hpp"
 #include "scratch_folder.hpp"
+#include "tiny_ortho/data/inspect.hpp"
 #include "tiny_ortho/data/scaled_rows.hpp"
 
 using namespace tiny_ortho;
@@ -53,15 +54,61 @@ TEST_CASE("a row's box crops its image") {
   const data::Dataset dataset = clinic.read(
       "file,label,crop_x,crop_y,crop_width,crop_height\nScans/a.png,A,3,2,5,4\nScans/"
       "b.png,B,,,,\nScans/c.png,B,18,0,5,4\n");
-  CHECK(dataset.read(0) == crop(noise_image(20, 10, 1), {3, 2, 5, 4}));
-  CHECK(dataset.read(1) == noise_image(20, 10, 1));
-  CHECK_THROWS_WITH(dataset.read(2), doctest::Contains("line 4"));
+  CHECK(dataset.picture(0) == crop(noise_image(20, 10, 1), {3, 2, 5, 4}));
+  CHECK(dataset.picture(1) == noise_image(20, 10, 1));
+  CHECK_THROWS_WITH(dataset.picture(2), doctest::Contains("line 4"));
+}
+
+TEST_CASE("copies of an image are found whatever their boxes") {
+  const Clinic clinic;
+  const data::Dataset dataset = clinic.read(
+      "file,label,crop_x,crop_y,crop_width,crop_height\nScans/a.png,A,0,0,9,9\nScans/"
+      "b.png,B,3,1,9,9\n");
+  CHECK(inspect(dataset).repeats == data::SampleSets{{0, 1}});
+}
+
+TEST_CASE("one name typed in two ways is one patient, and one class") {
+  const Clinic clinic;
+  for (const auto& [one, same] :
+       {std::pair("1", "1.0"), {"P1", "p 01"}, {"M\u00DCLLER", "M\u00FCller"}, {"CS 1", "cs1"}}) {
+    for (const char* column : {"patient", "PatientName", "Patient #", "MRN", "participant_id"}) {
+      const data::Dataset dataset = clinic.read(join_text(
+          "file,label,", column, "\na,", one, ",", one, "\nb,", same, ",", same, "\nc,10,10\n"));
+      CHECK(dataset.samples[0].patient == dataset.samples[1].patient);
+      CHECK(dataset.samples[0].patient != dataset.samples[2].patient);
+      if (std::string(one) != "P1") CHECK(dataset.classes.names.size() == 2);
+    }
+  }
+}
+
+TEST_CASE("columns are known by what they hold, and only the usual ones may be shown") {
+  const Clinic clinic;
+  const std::string table =
+      "file,label,ID,set,Examiner 1,Rater notes,Nom,NHS,Age,Sex\n"
+      "a,A,1,train,A,dark,Dupont,943,9,f\nb,B,1,train,A,,Dupont,943,9,f\nc,A,2,test,B,,Roux,944,8,"
+      "m\nd,A,2,test,B,,Roux,944,8,m\n";
+  const data::Dataset dataset = clinic.read(table);
+  CHECK(dataset.samples[0].patient == dataset.samples[1].patient);
+  CHECK(dataset.knows_patients());
+  CHECK(dataset.members(data::Split::test).size() == 2);
+  CHECK(dataset.raters == std::vector<std::string>{"examiner_1"});
+  CHECK(dataset.shown_facts == std::vector<std::string>{"age", "sex"});
+  CHECK(clinic.read(table, {.groups = {"NHS"}}).shown_facts == std::vector<std::string>{"nhs"});
+}
+
+TEST_CASE("rows that repeat several measurements are copies") {
+  const data::Dataset rows =
+      Clinic().read("a,b,c,d,label\n1.1,2.2,3.3,4.4,x\n1,2,3,4,x\n1,2,3,4,y\n1.1,2.2,3.3,4.4,x\n",
+                    {.use = data::Use::looking});
+  CHECK(inspect(rows).repeats == data::SampleSets{{0, 3}});
 }
 
 TEST_CASE("a mistake in a table of labels is named, with its line") {
   const Clinic clinic;
   for (const auto& [table, cause] : std::vector<std::pair<std::string, std::string>>{
            {"file,stage\na,A\n", "no column named 'label'"},
+           {"file,label,patient\na,A,1\nb,B,\n", "line 3: it has no patient"},
+           {"file,label\nC:/x/Scans/a.png,A\nC:/y/Scans/a.png,B\n", "both lead to"},
            {"file,label\na,A\nb,\n", "line 3: it has no label"},
            {"file,label\na,A\n,B\n", "line 3: the column 'file' is empty"},
            {"file,label,split\na,A,train\nb,B,tset\n", "line 3: expected train"},

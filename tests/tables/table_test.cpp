@@ -41,7 +41,7 @@ TEST_CASE("a table reads the same however a spreadsheet saved it") {
         "Our clinic, 2026,,\n,,\n file , patient_id , age ,\n\n a b.png "
         ",7,\"12,5\",\n,,\nc.png,8,9\n\n",
         "sep=;\nfile;patient_id;age\n\"a b.png\";7;12,5\nfile;patient_id;age\nc.png;8;9\n",
-        "File\nfile,patient_id,age\na b.png\u00A0,7,12.5\nc.png,8,9\n"}) {
+        "File, March\nfile,patient_id,age\na b.png\u00A0,7,12.5\nc.png,8,9\n"}) {
     CAPTURE(contents);
     const Table table = table_of(contents);
     CHECK(table.columns() == std::vector<std::string>{"file", "patient_id", "age"});
@@ -55,6 +55,10 @@ TEST_CASE("a table reads the same however a spreadsheet saved it") {
 TEST_CASE("the rest of a table decides what 1,234 means, or else it is an error") {
   CHECK(table_of("file;x\na;1,234\nb;0,5\n").number(0, 1) == 1.234);
   CHECK(table_of("file,x\na,\"1,234\"\nb,0.5\n").number(0, 1) == 1234);
+  CHECK(table_of("file;x;y\na;1.234;0.5\n").number(0, 1) == 1.234);
+  for (const char* unclear : {"file;x\na;75.900\n", "file;x;tooth\na;75,900;1.6\n"}) {
+    CHECK_THROWS_WITH(table_of(unclear).number(0, 1), doctest::Contains("thousands separator"));
+  }
   CHECK_THROWS_WITH(table_of("file\tx\n\na\t1,234\n").number(0, 1),
                     doctest::Contains("line 3: '1,234'"));
 }

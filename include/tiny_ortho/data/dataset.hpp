@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tiny_ortho/cpu/thread_pool.hpp"
 #include "tiny_ortho/data/classes.hpp"
 #include "tiny_ortho/io/pixels.hpp"
+#include "tiny_ortho/io/resize.hpp"
 
 namespace tiny_ortho::data {
 
@@ -33,19 +35,33 @@ struct Sample {
   Index group = -1;
   std::vector<Index> ratings{};                ///< each rater's label, or `unrated`
   std::map<std::string, std::string> facts{};  ///< a table's other columns; empty where missing
+  std::optional<Box> box{};                    ///< the part of its image that counts, if not all
   std::string place{};                         ///< of its row, for error messages
 };
 
 struct Dataset {
   Classes classes;
   std::vector<Sample> samples{};
-  /// Gives the image at a position in `samples`. Several threads call it at once. Rows have none.
+  /// Gives the whole image at a position in `samples`. Several threads call it at once. Rows have
+  /// none.
   std::function<Image(Index)> read{};
   /// What the user should know, such as what was found but left out.
   std::vector<std::string> notes{};
   std::vector<std::string> raters{};
+  /// The facts that a report may show. Others could name a patient.
+  std::vector<std::string> shown_facts{};
   bool is_synthetic = false;
   bool is_inspected = false;
+
+  /// What a model is to see of a sample's whole image.
+  Image cropped(Index sample, const Image& whole) const try {
+    const std::optional<Box>& box = samples.at(sample).box;
+    return box ? crop(whole, *box) : whole;
+  } catch (const Error& error) {
+    throw Error(samples[sample].place, ": ", error.what());
+  }
+
+  Image picture(Index sample) const { return cropped(sample, read(sample)); }
 
   /// The positions in `samples` of one split.
   std::vector<Index> members(Split split) const {
@@ -81,8 +97,8 @@ struct Dataset {
 
 using OnProgress = std::function<void(Index done, Index total)>;
 
-/// Calls `visit(sample, image)` on all threads, and `on_progress` on this one between rounds. It
-/// gives the reason for each image that could not be read.
+/// Calls `visit(sample, whole_image)` on all threads, and `on_progress` on this one between rounds.
+/// It gives the reason for each image that could not be read.
 inline std::map<Index, std::string> for_each_image(
     const Dataset& dataset, const std::function<void(Index, const Image&)>& visit,
     const OnProgress& on_progress = {}) {

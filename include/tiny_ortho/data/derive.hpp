@@ -24,13 +24,14 @@ inline Dataset with_copies(const Dataset& dataset, const std::vector<Change>& ch
   for (std::size_t copy = 1; copy <= changes.size(); ++copy) {
     for (const Index original : originals) {
       larger.samples.push_back(dataset.samples[original]);
+      larger.samples.back().box.reset();
       larger.samples.back().file += join_text(" (copy ", copy, ")");
     }
   }
-  larger.read = [=, read = dataset.read, count = std::ssize(dataset.samples)](Index sample) {
-    if (sample < count) return read(sample);
+  larger.read = [=, count = std::ssize(dataset.samples)](Index sample) {
+    if (sample < count) return dataset.read(sample);
     const Index number = sample - count;
-    const Image original = to_8_bits(read(originals[number % std::ssize(originals)]));
+    const Image original = to_8_bits(dataset.picture(originals[number % std::ssize(originals)]));
     return changes.at(number / std::ssize(originals))(
         original, random_for(Purpose::copying, seed).fork(number));
   };

@@ -19,6 +19,10 @@ class FileFinder {
   explicit FileFinder(const std::filesystem::path& folder)
       : folder_(folder.empty() ? "." : folder) {}
 
+  static bool is_whole_path(const std::string& path) {
+    return path.starts_with('/') || path.find(":/") == 1;
+  }
+
   /// The path from the folder, or the name as typed if nothing matches. Backslashes, another letter
   /// case and a missing extension do not matter.
   std::string find(const std::string& typed) {
@@ -29,11 +33,11 @@ class FileFinder {
         return std::filesystem::path(exact).lexically_normal().string();
     }
     // Of another computer's whole path, the longest end that exists here counts.
-    const bool is_foreign = path.starts_with('/') || path.find(":/") == 1;
+
     for (std::vector<std::string> parts = text::split(path, '/'); !parts.empty();
          parts.erase(parts.begin())) {
       if (const std::optional<std::string> found = follow(parts)) return *found;
-      if (!is_foreign) break;
+      if (!is_whole_path(path)) break;
     }
     return path;
   }

@@ -20,7 +20,7 @@ struct FittedImagesOptions {
   Index memory_budget = Index{2} << 30;
   /// Called on the constructing thread as the images are read.
   OnProgress on_progress = {};
-  /// Sees each image at its full size, on any thread.
+  /// Sees each whole image, on any thread.
   std::function<void(Index sample, const Image&)> on_image = {};
 };
 
@@ -37,7 +37,8 @@ class FittedImages : public Inputs {
     std::atomic<Index> bytes = 0;
     const auto keep = [&](Index sample, const Image& image) {
       if (options.on_image) options.on_image(sample, image);
-      Image fitted = preprocessing_.fit(image);
+      Image fitted = preprocessing_.fit(
+          dataset().samples[sample].box ? dataset().cropped(sample, image) : image);
       std::uint64_t hash = 0;
       for (const std::uint8_t level : fitted.samples()) hash = random_bits(hash, level);
       fingerprints_[sample] = hash;
@@ -52,7 +53,7 @@ class FittedImages : public Inputs {
   /// The fitted image of a sample. Any thread may ask.
   Image operator[](Index sample) const {
     return kept_.at(sample).width() > 0 ? kept_[sample]
-                                        : preprocessing_.fit(dataset().read(sample));
+                                        : preprocessing_.fit(dataset().picture(sample));
   }
 
   /// From now on, each channel of the training images gets mean 0 and deviation 1.

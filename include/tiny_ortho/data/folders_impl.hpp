@@ -164,8 +164,8 @@ TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
     for (const std::string& file : detail::images_under(root, path))
       dataset.samples.push_back({file, label, split});
   }
-  if (folders.empty() && options.use == Use::looking) {
-    dataset.notes.clear();
+  if (dataset.samples.empty() && options.use == Use::looking) {
+    dataset = {};
     for (const std::string& file : find_images(root)) dataset.samples.push_back({file});
   }
   dataset.read = [root, samples = dataset.samples](Index i) {

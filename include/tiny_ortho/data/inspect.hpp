@@ -11,6 +11,7 @@
 
 #include "tiny_ortho/cpu/thread_pool.hpp"
 #include "tiny_ortho/data/dataset.hpp"
+#include "tiny_ortho/data/facts.hpp"
 #include "tiny_ortho/data/repeats.hpp"
 
 namespace tiny_ortho::data {
@@ -35,6 +36,24 @@ inline std::vector<std::string> files_of(const Dataset& dataset,
   return files;
 }
 
+/// Rows with the same values. Two patients may share a few whole numbers, but hardly four decimals.
+inline SampleSets repeated_rows(const Dataset& dataset) {
+  std::vector<std::string> columns;
+  for (const auto& [name, cell] : dataset.samples.at(0).facts) {
+    if (kind_of(dataset, name) == FactKind::number) columns.push_back(name);
+  }
+  Groups copies(std::ssize(dataset.samples));
+  std::map<std::vector<std::string>, Index> firsts;
+  for (Index i = 0; i < std::ssize(dataset.samples); ++i) {
+    std::vector<std::string> cells;
+    for (const std::string& name : columns) cells.push_back(dataset.samples[i].facts.at(name));
+    const Index decimals = std::ranges::count_if(
+        cells, [](const std::string& cell) { return cell.find('.') != std::string::npos; });
+    if (decimals >= 4) copies.join(i, firsts.try_emplace(cells, i).first->second);
+  }
+  return copies.shared();
+}
+
 /// Looks at the images that pass it, so that a run need decode them only once.
 class Inspector {
  public:
@@ -53,7 +72,7 @@ class Inspector {
     for (const auto& size : sizes_) {
       if (size.first > 0) ++found.sizes[size];
     }
-    found.repeats = find_repeats(signatures_);
+    found.repeats = dataset.read ? find_repeats(signatures_) : repeated_rows(dataset);
     Groups patients = sharing(samples, &Sample::patient);
     Groups copies = sharing(samples, &Sample::file);  // two crops of one file are of one patient
     for (const auto& set : found.repeats) {
@@ -66,6 +85,10 @@ class Inspector {
       });
       return sets;
     };
+    std::erase_if(found.repeats, [&](const std::vector<Index>& set) {  // parts of one file
+      return std::ranges::all_of(
+          set, [&](Index i) { return samples[i].box && samples[i].file == samples[set[0]].file; });
+    });
     found.conflicts = differing(found.repeats, &Sample::label);
     found.leaking_repeats = differing(copies.shared(), &Sample::split);
     found.leaking_patients = differing(patients.shared(), &Sample::split);
@@ -93,7 +116,12 @@ class Inspector {
 inline Inspection inspect(const Dataset& dataset, const OnProgress& on_progress = {}) {
   Inspector inspector(dataset);
   const auto unreadable = for_each_image(
-      dataset, [&](Index i, const Image& image) { inspector.see(i, image); }, on_progress);
+      dataset,
+      [&](Index i, const Image& image) {
+        inspector.see(i, image);
+        if (dataset.samples[i].box) dataset.cropped(i, image);  // to try the box
+      },
+      on_progress);
   Inspection found = inspector.conclude(dataset);
   found.unreadable = unreadable;
   return found;

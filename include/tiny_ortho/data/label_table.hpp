@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tiny_ortho/data/facts.hpp"
 #include "tiny_ortho/data/file_finder.hpp"
 #include "tiny_ortho/data/source.hpp"
 #include "tiny_ortho/data/split_folders.hpp"
@@ -25,45 +26,65 @@ namespace detail {
 // One column, with each value in one spelling: "3,0" is "3", and "Left" is "left" if most are.
 inline std::vector<std::string> uniform_cells(const Table& table, Index column) {
   std::vector<std::string> cells(table.rows());
-  std::map<std::string, std::map<std::string, Index>> spellings;
+  std::map<std::wstring, std::map<std::string, Index>> spellings;
   for (Index row = 0; row < table.rows(); ++row) {
     if (table.is_missing(row, column)) continue;
     const std::optional<double> number = table.maybe_number(row, column);
     cells[row] = number ? join_text(*number) : table.cell(row, column);
-    ++spellings[column_key(cells[row])][cells[row]];
+    if (!number) ++spellings[spelling_key(cells[row])][cells[row]];
   }
   for (std::string& cell : cells) {
     if (cell.empty() || text::number(cell)) continue;
-    cell = std::ranges::max_element(spellings[column_key(cell)], {}, [](const auto& entry) {
+    cell = std::ranges::max_element(spellings[spelling_key(cell)], {}, [](const auto& entry) {
              return entry.second;
            })->first;
   }
   return cells;
 }
 
+inline std::optional<Index> class_named(const std::vector<std::string>& classes,
+                                        const std::string& typed) {
+  if (const std::optional<Index> label = find_class(classes, typed)) return label;
+  const auto found = std::ranges::find(classes, spelling_key(typed), spelling_key);
+  return found == classes.end() || text::number(typed)
+             ? std::nullopt
+             : std::optional<Index>(found - classes.begin());
+}
+
+// "P 007" is "p7", and "7.0" is "7": it is safer to join two patients than to part one.
+inline std::wstring patient_key(std::string typed) {
+  const std::size_t point = typed.find_last_not_of('0');
+  if (point != std::string::npos && point + 3 >= typed.size() &&
+      (typed[point] == '.' || typed[point] == ','))
+    typed.resize(point);
+  return spelling_key(natural_key(typed));
+}
+
 class TableReader {
  public:
   TableReader(const Table& table, const ReadOptions& options) : table_(table), options_(options) {
     dataset_.samples.resize(table.rows());
-    for (Index row = 0; row < table.rows(); ++row)
-      dataset_.samples[row].file = join_text("row ", row + 1);
+    for (Index row = 0; row < table.rows(); ++row) {
+      dataset_.samples[row] = {.file = join_text("row ", row + 1), .place = table.place(row)};
+    }
     for (const std::string& name : options.ignore) taken_.insert(table.column({name}));
   }
 
   Dataset read() {
-    if (options_.has_images) read_files();
+    if (options_.has_images && table_.find(file_columns)) read_files();
     read_labels();
     read_patients();
     read_splits();
     for (Index column = 0; column < std::ssize(table_.columns()); ++column) {
       const std::string& name = table_.columns()[column];
       if (taken_.contains(column) || name.empty()) continue;
-      if (name.starts_with("rater") && !dataset_.classes.names.empty()) {
+      if (holds_ratings(column)) {
         read_ratings(column);
       } else {
         read_facts(column);
       }
     }
+    choose_shown_facts();
     return dataset_;
   }
 
@@ -83,27 +104,29 @@ class TableReader {
     const Index column = take(file_columns).value_or(0);
     const std::filesystem::path folder = std::filesystem::path(table_.path()).parent_path();
     FileFinder finder(folder);
-    std::vector<std::string> files;
-    std::vector<std::string> places;
+    std::map<std::string, std::string> folders;  // the other computer's, of each file found here
     for (Index row = 0; row < table_.rows(); ++row) {
-      files.push_back(dataset_.samples[row].file = finder.find(required_cell(row, column)));
-      places.push_back(table_.place(row));
+      const std::string typed = text::replaced(required_cell(row, column), "\\", "/");
+      const std::string& file = dataset_.samples[row].file = finder.find(table_.cell(row, column));
+      if (!FileFinder::is_whole_path(typed)) continue;
+      const std::string from = text::lower_case(typed.substr(0, typed.rfind('/')));
+      require(folders.try_emplace(file, from).first->second == from, table_.place(row), ": '",
+              typed, "' and a path in another folder both lead to ", file,
+              "; give paths relative to the table");
     }
-    dataset_.read = [folder, files, places, boxes = read_boxes()](Index sample) {
+    read_boxes();
+    dataset_.read = [folder, samples = dataset_.samples](Index i) {
       try {
-        const Image image = read_image(folder / files.at(sample));
-        return boxes[sample] ? crop(image, *boxes[sample]) : image;
+        return read_image(folder / samples.at(i).file);
       } catch (const Error& error) {
-        throw Error(places[sample], ": ", error.what());
+        throw Error(samples[i].place, ": ", error.what());
       }
     };
   }
 
-  std::vector<std::optional<Box>> read_boxes() {
-    std::vector<std::optional<Box>> boxes(table_.rows());
-    if (std::ranges::none_of(table_.columns(),
-                             [](const std::string& name) { return name.starts_with("crop_"); }))
-      return boxes;
+  void read_boxes() {
+    const auto is_of_a_box = [](const std::string& name) { return name.starts_with("crop_"); };
+    if (std::ranges::none_of(table_.columns(), is_of_a_box)) return;
     const Index columns[] = {
         table_.column({"crop_x", "crop_left"}), table_.column({"crop_y", "crop_top"}),
         table_.column({"crop_width", "crop_w"}), table_.column({"crop_height", "crop_h"})};
@@ -115,16 +138,15 @@ class TableReader {
       const auto pixels = [&](int i) -> Index {
         return std::llround(std::clamp(table_.number(row, columns[i]), -1e9, 1e9));
       };
-      boxes[row] = Box{pixels(0), pixels(1), pixels(2), pixels(3)};
+      dataset_.samples[row].box = Box{pixels(0), pixels(1), pixels(2), pixels(3)};
     }
-    return boxes;
   }
 
   void read_labels() {
     const std::vector<std::string> names = options_.label.empty()
                                                ? std::vector<std::string>{"label", "class"}
                                                : std::vector{options_.label};
-    if (options_.use == Use::looking && !table_.find(names)) return;
+    if (options_.use == Use::looking && options_.label.empty() && !table_.find(names)) return;
     const Index column = table_.column(names);
     taken_.insert(column);
     std::vector<std::string> labels = uniform_cells(table_, column);
@@ -134,6 +156,8 @@ class TableReader {
       require(!labels[row].empty() || options_.use == Use::looking, table_.place(row),
               ": it has no label");
       if (labels[row].empty()) labels[row] = "(no label)";
+      if (const auto given = class_named(options_.classes, labels[row]))
+        labels[row] = options_.classes[*given];
     }
     const std::set<std::string> found(labels.begin(), labels.end());
     dataset_.classes = classes_for({found.begin(), found.end()}, options_, table_.path());
@@ -142,29 +166,69 @@ class TableReader {
   }
 
   Index label_of(const std::string& name, Index row, Index column) const {
-    const std::optional<Index> label = find_class(dataset_.classes.names, name);
+    const std::optional<Index> label = class_named(dataset_.classes.names, name);
     require(label.has_value(), table_.place(row), ": '", name, "' in the column '",
             table_.columns()[column], "' is none of the classes, which are ",
             text::listed(dataset_.classes.names));
     return label.value_or(0);
   }
 
-  void read_patients() {
+  // A column that is named only "id" may count the rows instead. It is the patient's if it repeats.
+  std::optional<Index> patient_column() {
+    if (!options_.patient.empty()) return *taken_.insert(table_.column({options_.patient})).first;
     std::vector<std::string> names;
-    for (const char* stem : {"patient", "subject"}) {
-      for (const char* ending : {"", "_id", "id", "_no", "_no.", "_number", "_code", "_name"})
-        names.push_back(join_text(stem, ending));
+    for (const char* ending : {"", "id", "no", "no.", "#", "number", "code", "name"}) {
+      for (const char* stem : {"patient", "subject", "participant", "person", "pat"}) {
+        names.insert(names.end(), {join_text(stem, ending), join_text(stem, "_", ending)});
+      }
     }
-    const std::optional<Index> column = take(names);
+    names.insert(names.end(), {"mrn", "pid"});
+    if (const std::optional<Index> column = take(names)) return column;
+    for (const char* name : {"id", "case_id", "case"}) {
+      const std::optional<Index> column = table_.find({name});
+      std::set<std::string> seen;
+      for (Index row = 0; column && row < table_.rows(); ++row) {
+        if (!table_.is_missing(row, *column) && !seen.insert(table_.cell(row, *column)).second)
+          return take({name});
+      }
+    }
+    return std::nullopt;
+  }
+
+  void read_patients() {
+    const std::optional<Index> column = patient_column();
+    std::map<std::wstring, std::size_t> numbers;
+    std::string gap;
     for (Index row = 0; column && row < table_.rows(); ++row) {
-      // "P007" is "p7": it is safer to join two patients than to part one.
-      if (!table_.is_missing(row, *column))
-        dataset_.samples[row].patient = natural_key(column_key(table_.cell(row, *column)));
+      const std::string& cell = table_.cell(row, *column);
+      if (cell.empty() && gap.empty()) gap = table_.place(row);
+      if (table_.is_missing(row, *column)) continue;
+      dataset_.samples[row].patient =
+          join_text(numbers.try_emplace(patient_key(cell), numbers.size()).first->second);
     }
+    if (gap.empty() || numbers.empty()) return;
+    gap +=
+        ": it has no patient, as merged cells leave it; fill that in, or write NA if it is unknown";
+    require(options_.use == Use::looking, gap);
+    dataset_.notes.push_back(gap);
+  }
+
+  // The one named so, or else any that holds only splits' names.
+  std::optional<Index> split_column() {
+    if (table_.find({"split"})) return take({"split"});
+    for (Index column = 0; column < std::ssize(table_.columns()); ++column) {
+      Index row = 0;
+      while (row < table_.rows() &&
+             table_.cell(row, column).find_first_of("./\\") == std::string::npos &&
+             split_named(table_.cell(row, column)))
+        ++row;
+      if (row == table_.rows() && taken_.insert(column).second) return column;
+    }
+    return std::nullopt;
   }
 
   void read_splits() {
-    const std::optional<Index> column = take({"split"});
+    const std::optional<Index> column = split_column();
     for (Index row = 0; column && row < table_.rows(); ++row) {
       const std::string& name = table_.cell(row, *column);
       const std::optional<SplitName> split = split_named(name);
@@ -172,6 +236,36 @@ class TableReader {
               ": expected train, validation or test in the column 'split', got '", name, "'");
       if (split) dataset_.samples[row].split = split->split;
     }
+  }
+
+  // "Rater notes" has no class in it.
+  bool holds_ratings(Index column) const {
+    const auto starts = [&](const char* word) {
+      return table_.columns()[column].starts_with(word);
+    };
+    if (std::ranges::none_of(std::array{"rater", "examiner", "observer", "reader"}, starts))
+      return false;
+    return std::ranges::any_of(uniform_cells(table_, column), [&](const std::string& cell) {
+      return class_named(dataset_.classes.names, cell).has_value();
+    });
+  }
+
+  void choose_shown_facts() {
+    const std::map<std::string, std::string>& facts = dataset_.samples.at(0).facts;
+    for (const std::string& name : options_.groups) {
+      require(facts.contains(column_key(name)), "groups: '", name,
+              "' is none of the other columns of ", table_.path());
+      dataset_.shown_facts.push_back(column_key(name));
+    }
+    if (!options_.groups.empty()) return;
+    std::vector<std::string> hidden;
+    for (const auto& [name, cell] : facts)
+      (describes_cohort(dataset_, name) ? dataset_.shown_facts : hidden).push_back(name);
+    if (hidden.empty() || !dataset_.read) return;
+    dataset_.notes.push_back(
+        join_text("a report leaves out the columns ", text::listed(hidden),
+                  ", in case they could name a patient; --groups names those to show",
+                  dataset_.knows_patients() ? "" : ", and --patient the one with the patients"));
   }
 
   void read_ratings(Index column) {
@@ -188,7 +282,6 @@ class TableReader {
     const std::vector<std::string> cells = uniform_cells(table_, column);
     for (Index row = 0; row < table_.rows(); ++row) {
       dataset_.samples[row].facts[table_.columns()[column]] = cells[row];
-      if (!options_.has_images) dataset_.samples[row].place = table_.place(row);
     }
   }
 
@@ -203,9 +296,9 @@ class TableReader {
 /// Opens no image. `docs/data.md` lists the columns.
 inline Dataset read_label_table(const std::filesystem::path& path,
                                 const ReadOptions& options = {}) {
-  const std::vector<std::string> keys =
-      options.has_images ? file_columns
-                         : std::vector{options.label.empty() ? "label" : options.label};
+  std::vector<std::string> keys = options.has_images ? file_columns : std::vector<std::string>();
+  if (!options.has_images || options.use == Use::looking)
+    keys.push_back(options.label.empty() ? "label" : options.label);
   Dataset dataset = detail::TableReader(Table(path, keys, options.encoding), options).read();
   if (options.use == Use::training) check_trainable(dataset, path.string());
   return dataset;

@@ -22,6 +22,9 @@ struct ReadOptions {
   // The rest are for tables.
   bool has_images = true;  ///< or else the rows' own numbers are the input
   std::string label{};     ///< the column; by default `label`
+  std::string patient{};   ///< likewise
+  std::vector<std::string>
+      groups{};  ///< the columns that a report may show; by default, the usual ones
   std::vector<std::string> ignore{};
   std::string encoding = "UTF-8";
 };

@@ -30,21 +30,19 @@ inline Index count_people(const data::Dataset& dataset, const std::vector<Index>
   return std::ssize(people);
 }
 
-/// Words each make a group, and so do a few numbers; more are cut at their median. These go into
-/// reports, so identifiers and free text make none, and a word that few people have is "other".
+/// For each fact that may be shown. Words each make a group, and so do a few numbers; more are cut
+/// at their median. A word that few people have is "other".
 inline std::vector<Subgroup> subgroups(const data::Dataset& dataset) {
   constexpr Index fewest_people = 5;
   std::vector<Subgroup> found;
-  for (const auto& [column, first] : dataset.samples.at(0).facts) {
-    const data::FactKind kind = kind_of(dataset, column);
-    if (kind != data::FactKind::number && kind != data::FactKind::category) continue;
+  for (const std::string& column : dataset.shown_facts) {
     std::vector<double> numbers;
     for (const data::Sample& sample : dataset.samples) {
       if (const auto number = text::number(sample.facts.at(column))) numbers.push_back(*number);
     }
     std::ranges::sort(numbers);
     const bool is_cut =
-        kind == data::FactKind::number && std::set(numbers.begin(), numbers.end()).size() > 4;
+        is_mostly_numbers(dataset, column) && std::set(numbers.begin(), numbers.end()).size() > 4;
     const double median = is_cut ? numbers[(numbers.size() - 1) / 2] : 0;
 
     std::map<std::string, std::vector<Index>> by_name;

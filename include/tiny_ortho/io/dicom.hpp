@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/io/dicom_layout.hpp"
 #include "tiny_ortho/io/image.hpp"
 #include "tiny_ortho/io/scan.hpp"
 
@@ -31,20 +32,51 @@ inline std::string dicom_bytes(const gdcm::DataSet& data, std::uint16_t group,
              : "";
 }
 
-// The first of a list of decimal strings.
+// A list of decimal strings, up to the first that is no number.
+inline std::vector<double> dicom_numbers(const gdcm::DataSet& data, std::uint16_t group,
+                                         std::uint16_t element) {
+  std::vector<double> numbers;
+  for (const std::string& part : text::split(dicom_bytes(data, group, element), '\\')) {
+    const std::optional<double> number =
+        text::number(text::replaced(text::trimmed(part.substr(0, part.find('\0'))), "+", ""));
+    if (!number) break;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
 inline std::optional<double> dicom_number(const gdcm::DataSet& data, std::uint16_t group,
                                           std::uint16_t element) {
-  const std::string first = text::split(dicom_bytes(data, group, element), '\\').front();
-  return text::number(text::replaced(text::trimmed(first.substr(0, first.find('\0'))), "+", ""));
+  const std::vector<double> numbers = dicom_numbers(data, group, element);
+  return numbers.empty() ? std::nullopt : std::optional(numbers.front());
+}
+
+// An item of a sequence; empty if there is none.
+inline gdcm::DataSet dicom_item(const gdcm::DataSet& data, std::uint16_t group,
+                                std::uint16_t element, std::size_t item = 0) {
+  if (!data.FindDataElement(gdcm::Tag(group, element))) return {};
+  const auto items = data.GetDataElement(gdcm::Tag(group, element)).GetValueAsSQ();
+  return items != nullptr && item < items->GetNumberOfItems()
+             ? items->GetItem(item + 1).GetNestedDataSet()
+             : gdcm::DataSet();
+}
+
+// Enhanced files keep a setting in a sequence, which is the first frame's own or shared by all.
+inline gdcm::DataSet dicom_setting(const gdcm::DataSet& data, std::uint16_t group,
+                                   std::uint16_t element) {
+  for (const gdcm::DataSet& settings :
+       {dicom_item(data, 0x5200, 0x9230), dicom_item(data, 0x5200, 0x9229)}) {
+    if (settings.FindDataElement(gdcm::Tag(group, element)))
+      return dicom_item(settings, group, element);
+  }
+  return {};
 }
 
 // The first item of a modality or display sequence, in group 0028.
 inline std::optional<LookUp> dicom_look_up(const gdcm::DataSet& data, std::uint16_t element,
                                            bool is_signed) {
-  if (!data.FindDataElement(gdcm::Tag(0x0028, element))) return std::nullopt;
-  const auto items = data.GetDataElement(gdcm::Tag(0x0028, element)).GetValueAsSQ();
-  if (items == nullptr || items->GetNumberOfItems() == 0) return std::nullopt;
-  const gdcm::DataSet& item = items->GetItem(1).GetNestedDataSet();
+  const gdcm::DataSet item = dicom_item(data, 0x0028, element);
+  if (item.IsEmpty()) return std::nullopt;
   const std::string descriptor = dicom_bytes(item, 0x0028, 0x3002);
   const std::string entries = dicom_bytes(item, 0x0028, 0x3006);
   std::array<std::uint16_t, 3> facts{};  // entries, the value of the first, and bits
@@ -110,9 +142,11 @@ inline void dicom_greys(const gdcm::DataSet& data, const gdcm::Image& image, Sca
   if (is_signed || modality || slope != 1 || intercept != 0) scan.bits = 0;
 
   scan.look_up = dicom_look_up(data, 0x3010, is_signed || intercept < 0);
-  const std::optional<double> centre = dicom_number(data, 0x0028, 0x1050);
-  const double width = dicom_number(data, 0x0028, 0x1051).value_or(0);
-  const std::string curve = dicom_bytes(data, 0x0028, 0x1056);
+  const gdcm::DataSet enhanced = dicom_setting(data, 0x0028, 0x9132);
+  const gdcm::DataSet& display = enhanced.IsEmpty() ? data : enhanced;
+  const std::optional<double> centre = dicom_number(display, 0x0028, 0x1050);
+  const double width = dicom_number(display, 0x0028, 0x1051).value_or(0);
+  const std::string curve = dicom_bytes(display, 0x0028, 0x1056);
   if (centre && width > 0) {
     using enum GreyWindow::Curve;
     scan.window = {*centre, width,
@@ -122,6 +156,30 @@ inline void dicom_greys(const gdcm::DataSet& data, const gdcm::Image& image, Sca
   }
   scan.is_inverted =
       image.GetPhotometricInterpretation() == gdcm::PhotometricInterpretation::MONOCHROME1;
+}
+
+// GDCM goes by the file's class, and CBCT exports often put a CT's fields in another.
+inline void dicom_geometry(const gdcm::DataSet& data, const gdcm::Image& image, Scan& scan) {
+  const auto own_or = [](std::vector<double> own, std::size_t count, const double* gdcm_s) {
+    return own.size() == count ? own : std::vector(gdcm_s, gdcm_s + count);
+  };
+  std::ranges::copy(own_or(dicom_numbers(data, 0x0020, 0x0032), 3, image.GetOrigin()),
+                    scan.origin.begin());
+  const std::vector<double> axes =
+      own_or(dicom_numbers(data, 0x0020, 0x0037), 6, image.GetDirectionCosines());
+  scan.across = {axes[0], axes[1], axes[2]};
+  scan.down = {axes[3], axes[4], axes[5]};
+  std::copy_n(image.GetSpacing(), 3, scan.spacing.begin());
+  if (const std::vector<double> pixel = dicom_numbers(data, 0x0028, 0x0030); pixel.size() == 2)
+    scan.spacing = {pixel[1], pixel[0], scan.spacing[2]};
+  scan.spacing[2] = dicom_number(data, 0x0018, 0x0088)
+                        .value_or(dicom_number(data, 0x0018, 0x0050).value_or(scan.spacing[2]));
+  for (Index frame = 0; frame < scan.frames; ++frame) {
+    const std::vector<double> origin = dicom_numbers(
+        dicom_item(dicom_item(data, 0x5200, 0x9230, frame), 0x0020, 0x9113), 0x0020, 0x0032);
+    if (origin.size() != 3) return scan.frame_origins.clear();
+    scan.frame_origins.push_back({origin[0], origin[1], origin[2]});
+  }
 }
 
 inline Scan scan_of(const gdcm::DataSet& data, const gdcm::Image& image) {
@@ -146,48 +204,17 @@ inline Scan scan_of(const gdcm::DataSet& data, const gdcm::Image& image) {
   if (scan.channels == 3) dicom_colours(image, scan);
   if (scan.channels == 1) dicom_greys(data, image, scan);
 
-  std::copy_n(image.GetSpacing(), 3, scan.spacing.begin());
-  std::copy_n(image.GetOrigin(), 3, scan.origin.begin());
-  std::copy_n(image.GetDirectionCosines(), 3, scan.across.begin());
-  std::copy_n(image.GetDirectionCosines() + 3, 3, scan.down.begin());
+  dicom_geometry(data, image, scan);
   scan.series = std::hash<std::string>()(dicom_bytes(data, 0x0020, 0x000E));
   return scan;
 }
 
-// GDCM fills in the pixels that a cut-off file lacks, and says nothing.
-inline void check_dicom_is_whole(std::string_view file, const gdcm::Image& image) {
-  using namespace std::string_view_literals;
-  const gdcm::ByteValue* plain = image.GetDataElement().GetByteValue();
-  if (plain == nullptr) {
-    require(file.rfind("\xFE\xFF\xDD\xE0"sv) != std::string_view::npos &&
-                file.rfind("\xFE\xFF\xDD\xE0"sv) > file.rfind("\xE0\x7F\x10\0OB"sv),
-            "the file is cut off");
-  } else if (image.GetTransferSyntax() != gdcm::TransferSyntax::DeflatedExplicitVRLittleEndian) {
-    const bool is_big = image.GetTransferSyntax() == gdcm::TransferSyntax::ExplicitVRBigEndian;
-    const std::size_t start = file.find(is_big ? "\x7F\xE0\0\x10"sv : "\xE0\x7F\x10\0"sv);
-    require(start == std::string_view::npos ||
-                file.size() - start >= 8 + std::size_t{plain->GetLength()},
-            "the file is cut off");
-  }
-}
-
 }  // namespace detail
-
-/// Whether the file is whole but has no image, as a report or a viewer's settings are.
-inline bool is_dicom_document(std::string_view file) {
-  // Its header names its class, and these are not classes of images.
-  const std::string_view header = file.substr(0, 1024);
-  return std::ranges::any_of(
-      std::array{"1.2.840.10008.5.1.4.1.1.88.", "1.2.840.10008.5.1.4.1.1.11.",
-                 "1.2.840.10008.5.1.4.1.1.104.", "1.2.840.10008.5.1.4.1.1.66",
-                 "1.2.840.10008.1.3.10"},
-      [&](const char* id) { return header.find(id) < header.find("1.2.840.10008.1.2"); });
-}
 
 inline Scan decode_dicom(std::string_view file) try {
   [[maybe_unused]] static const bool silenced =
       (gdcm::Trace::SetWarning(false), gdcm::Trace::SetError(false), true);
-  std::istringstream stream{std::string(file)};
+  std::istringstream stream{std::string(detail::through_dicom_pixels(file))};
   gdcm::ImageReader reader;
   reader.SetStream(stream);
   require(reader.Read(), "the DICOM file is damaged, or holds no image");
@@ -197,7 +224,6 @@ inline Scan decode_dicom(std::string_view file) try {
   require(image.GetNumberOfDimensions() < 3 ||
               image.GetDimension(2) <= most_voxels / image.GetColumns() / image.GetRows(),
           "its frames are over the limit of ", most_voxels, " pixels in all");
-  detail::check_dicom_is_whole(file, image);
   if (image.GetPhotometricInterpretation() != gdcm::PhotometricInterpretation::PALETTE_COLOR) {
     return detail::scan_of(reader.GetFile().GetDataSet(), image);
   }

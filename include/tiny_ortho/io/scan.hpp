@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <vector>
@@ -58,8 +59,9 @@ struct Scan {
   std::optional<LookUp> look_up;  ///< stands in for a window
   bool is_inverted = false;       ///< whether high values are dark
 
-  Vector spacing = {1, 1, 1};  ///< between columns, rows and frames
-  Vector origin = {};          ///< of the first pixel
+  Vector spacing = {1, 1, 1};         ///< between columns, rows and frames
+  Vector origin = {};                 ///< of the first pixel
+  std::vector<Vector> frame_origins;  ///< if each frame has its own
   Vector across = {1, 0, 0};
   Vector down = {0, 1, 0};
   std::size_t series = 0;  ///< the same for the slices of one series
@@ -74,10 +76,14 @@ inline Image as_displayed(const Scan& scan) {
     Image image(scan.width, scan.height, scan.channels, 16);
     std::ranges::transform(scan.values, image.samples<std::uint16_t>().begin(), [&](float value) {
       const auto level = static_cast<unsigned>(std::clamp(value, 0.0F, 65535.0F));
-      return static_cast<std::uint16_t>((scan.is_inverted ? (1U << scan.bits) - 1 - level : level)
-                                        << (16 - scan.bits));
+      return static_cast<std::uint16_t>(level << (16 - scan.bits));
     });
-    return scan.bits == 16 ? image : top_8_bits(image, 16);
+    if (scan.bits == 16 && !scan.is_inverted) return image;
+    // White is the top of the depth in use, which may be less than the file says.
+    image = scan.bits == 16 ? to_8_bits(image) : top_8_bits(image, 16);
+    if (scan.is_inverted)
+      std::ranges::transform(image.samples(), image.samples().begin(), std::bit_not());
+    return image;
   }
 
   const auto [least, greatest] = std::ranges::minmax(scan.values);

@@ -5,6 +5,9 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <clocale>
+#include <cstdlib>
+#include <cwctype>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -29,6 +32,25 @@ inline std::string column_key(const std::string& name) {
     const bool is_gap = std::string_view(" \t\r\n-_").find(c) != std::string_view::npos;
     if (!is_gap || !key.ends_with('_')) key += is_gap ? '_' : c;
   }
+  return key;
+}
+
+/// The same for every way to type one name: "CS 1" and "cs1", or "MÜLLER" and "Müller".
+inline std::wstring spelling_key(const std::string& name) {
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  require(unicode != nullptr, "this system lacks the locale C.UTF-8");
+  const std::string words = column_key(name);
+  std::string joined;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const bool is_before_number =
+        words[i] == '_' && i > 0 && !text::is_digit(words[i - 1]) && text::is_digit(words[i + 1]);
+    if (!is_before_number) joined += words[i];
+  }
+  std::wstring key(joined.size(), 0);
+  const locale_t before = uselocale(unicode);  // on this thread alone
+  key.resize(std::min(std::mbstowcs(key.data(), joined.c_str(), key.size()), key.size()));
+  uselocale(before);
+  for (wchar_t& letter : key) letter = static_cast<wchar_t>(towlower_l(letter, unicode));
   return key;
 }
 
@@ -153,12 +175,15 @@ class Table {
   std::optional<double> maybe_number(Index row, Index column) const {
     const Numeral numeral(cell(row, column));
     if (!numeral.is_ambiguous()) return numeral.value;
+    // Other columns may show that this mark is the decimal one, but only its own that it is not.
+    const std::set<char>& own = marks_[column];
+    const std::set<char>& shown = own.empty() ? all_marks_ : own;
     require(
-        decimal_mark_ != 0, place(row), ": '", cell(row, column), "' in the column '",
-        columns_[column],
+        shown.size() == 1 && (!own.empty() || shown.contains(numeral.mark)), place(row), ": '",
+        cell(row, column), "' in the column '", columns_[column],
         "' may have a decimal mark or a thousands separator; save the numbers without thousands "
         "separators, and with more or fewer than three decimals");
-    return numeral.mark == decimal_mark_ ? numeral.value : numeral.as_thousands;
+    return shown.contains(numeral.mark) ? numeral.value : numeral.as_thousands;
   }
 
   double number(Index row, Index column) const {
@@ -189,9 +214,9 @@ class Table {
       };
       auto header = std::ranges::find_if(reader.rows, is_header);
       if (header == reader.rows.end()) continue;
-      // A title may be that one word too.
+      // A title may have that word too.
       const auto wider = std::find_if(header + 1, reader.rows.end(), is_header);
-      if (header->cells.size() == 1 && wider != reader.rows.end()) header = wider;
+      if (wider != reader.rows.end() && wider->cells.size() > header->cells.size()) header = wider;
       if (header->cells.size() <= columns_.size()) continue;
       columns_ = keys_of(header->cells);
       rows_.assign(std::make_move_iterator(header + 1), std::make_move_iterator(reader.rows.end()));
@@ -211,28 +236,30 @@ class Table {
       require(name.empty() || seen.insert(name).second, path_, " has two columns named '", name,
               "'");
     }
-    std::set<char> marks;
+    marks_.resize(columns_.size());
     for (Index row = 0; row < rows(); ++row) {
       std::vector<std::string>& cells = rows_[row].cells;
       require(cells.size() <= columns_.size(), place(row), ": it has ", cells.size(),
               " cells, but the header has ", columns_.size(),
               separator_ == ',' ? "; put quotation marks round any cell with a comma in it" : "");
       cells.resize(columns_.size());
-      for (const std::string& cell : cells) {
-        const Numeral numeral(cell);
-        if (numeral.mark != 0 && !numeral.is_ambiguous()) marks.insert(numeral.mark);
+      for (std::size_t column = 0; column < cells.size(); ++column) {
+        const Numeral numeral(cells[column]);
+        if (numeral.mark == 0 || numeral.is_ambiguous()) continue;
+        marks_[column].insert(numeral.mark);
+        all_marks_.insert(numeral.mark);
       }
     }
     // Where decimals take a comma, spreadsheets part cells by semicolons.
-    if (marks.empty() && separator_ != '\t') marks.insert(separator_ == ';' ? ',' : '.');
-    if (marks.size() == 1) decimal_mark_ = *marks.begin();
+    if (all_marks_.empty() && separator_ != '\t') all_marks_.insert(separator_ == ';' ? ',' : '.');
   }
 
   std::string path_;
   std::vector<std::string> columns_;
   std::vector<detail::TableRow> rows_;
   char separator_ = ',';
-  char decimal_mark_ = 0;  // 0 if the table does not show it
+  std::vector<std::set<char>> marks_;  // the decimal marks that each column shows
+  std::set<char> all_marks_;
 };
 
 }  // namespace tiny_ortho

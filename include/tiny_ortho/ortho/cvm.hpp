@@ -50,6 +50,8 @@ inline double notch(const Place* border, Place up, const char* vertebra) {
   const auto off_chord = [&](Place step) { return (step / (border[2] - border[0])).imag(); };
   require(std::abs(off_chord(up)) * chord > 0, "the points of ", vertebra,
           " lie on one line with its neighbour's");
+  require(std::abs(border[1] - (border[0] + border[2]) / 2.0) < chord / 2, "the middle point of ",
+          vertebra, " is not between its ends");
   return std::copysign(1.0, off_chord(up)) * off_chord(border[1] - border[0]);
 }
 
@@ -80,6 +82,8 @@ inline CvmReading stage_cvm(const CvmPoints& points) {
 
     const double proportion = reading.proportions[body] =
         std::abs(up) / detail::length(middle(p[0], p[3]), middle(p[2], p[4]), name);
+    require(proportion > 0.2 && proportion < 3, "the corners of ", name,
+            " are not those of a vertebra");
     const double taper = detail::length(p[2], p[4], name) / detail::length(p[0], p[3], name);
     reading.shapes[body] = proportion > 1.1 + rounding    ? BodyShape::vertical
                            : proportion >= 0.9 - rounding ? BodyShape::square

@@ -50,6 +50,7 @@ inline data::Dataset with_simulated_clinic(data::Dataset dataset, Index raters, 
   Random random = Random(seed).fork(raters);
   for (Index rater = 1; rater <= raters; ++rater)
     dataset.raters.push_back(join_text(rater, " (simulated)"));
+  dataset.shown_facts = {"age", "sex"};
   for (data::Sample& sample : dataset.samples) {
     sample.facts["age"] =
         join_text(std::lround(random.normal(9 + 1.6 * static_cast<double>(sample.label), 1.5)));

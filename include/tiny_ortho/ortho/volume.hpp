@@ -31,10 +31,12 @@ class Volume {
     for (const Scan& scan : scans_) {
       require(scan.channels == 1 && scan.width == first.width && scan.height == first.height,
               "the slices are not all grey and of one size");
-      const double height =
-          scan.origin[0] * up[0] + scan.origin[1] * up[1] + scan.origin[2] * up[2];
       for (Index frame = 0; frame < scan.frames; ++frame) {
-        slices_.emplace_back(height + frame_step * scan.spacing[2] * static_cast<double>(frame),
+        const bool has_own = !scan.frame_origins.empty();
+        const Scan::Vector& origin = has_own ? scan.frame_origins.at(frame) : scan.origin;
+        const double along =
+            has_own ? 0 : frame_step * scan.spacing[2] * static_cast<double>(frame);
+        slices_.emplace_back(origin[0] * up[0] + origin[1] * up[1] + origin[2] * up[2] + along,
                              &scan.values[frame * scan.width * scan.height]);
       }
     }
@@ -45,6 +47,10 @@ class Volume {
         slices_, [](const Slice& x, const Slice& y) { return y.first - x.first < 1e-4; });
     require(twin == slices_.end(), "two slices have the same position, or the files give none");
     require(std::min(first.spacing[0], first.spacing[1]) > 0, "the slices have no pixel spacing");
+    std::vector<double> steps;
+    for (Index i = 1; i < count(); ++i) steps.push_back(height_of(i) - height_of(i - 1));
+    std::ranges::sort(steps);
+    if (!steps.empty()) widest_step_ = 2.5 * steps[steps.size() / 2];
   }
   Volume(const Volume&) = delete;
   Volume& operator=(const Volume&) = delete;
@@ -123,12 +129,18 @@ class Volume {
         std::min(std::ranges::lower_bound(slices_, height, {}, &Slice::first), slices_.end() - 1);
     if (above == slices_.begin()) return in_slice(*above);
     const Slice& below = above[-1];
+    const bool is_between = height > below.first + 1e-6 && height < above->first - 1e-6;
+    if (is_between && above->first - below.first > widest_step_) {
+      throw Error("slice: the series lacks the slices between ", text::fixed(below.first, 2),
+                  " and ", text::fixed(above->first, 2), " mm");
+    }
     return std::lerp(in_slice(below), in_slice(*above),
                      (height - below.first) / (above->first - below.first));
   }
 
   std::vector<Scan> scans_;
   std::vector<Slice> slices_;
+  double widest_step_ = 0;  // that may be interpolated across
 };
 
 /// A curved palate has its front in one slice and its back in another. `share` is the second's.

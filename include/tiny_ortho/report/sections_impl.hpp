@@ -32,7 +32,7 @@ inline void add_case(Page& page, const Classifier& classifier, const train::Resu
                 text::fixed(outcome.probabilities[outcome.prediction()], 2), ")");
   if (!classifier.reads_images()) return page.paragraph(caption);
   const eval::Explanation explanation =
-      eval::explain(classifier, results.dataset.read(i), outcome.prediction());
+      eval::explain(classifier, results.dataset.picture(i), outcome.prediction());
   page.pictures(caption, {explanation.seen, explanation.picture()});
 }
 
@@ -104,13 +104,14 @@ TINY_ORTHO_API void add_results(Page& page, const train::Results& results,
   if (results.test) columns.emplace_back("test", *results.test);
 
   page.table(caption("Overall figures"), overall_table(columns));
-  page.paragraph(
-      join_text("In brackets are 95% intervals from 1000 bootstrap resamples of ",
-                dataset.knows_patients() ? "patients" : "samples",
-                ". Where every answer is right, they shrink to a point, and understate the doubt.",
-                results.validation ? " The validation figures are too good, since they chose the "
-                                     "epoch and calibrated the probabilities."
-                                   : ""));
+  page.paragraph(join_text("In brackets are 95% intervals from 1000 bootstrap resamples of ",
+                           dataset.knows_patients() ? "patients" : "samples",
+                           ". A single patient gives none. Where every answer is right, they "
+                           "shrink to a point, and understate the doubt.",
+                           results.validation
+                               ? " The validation figures are too good, since they chose the "
+                                 "epoch and calibrated the probabilities."
+                               : ""));
   page.table(caption("Each class, ", split), class_table(columns.back().second, dataset.classes));
   if (!results.history.epochs.empty()) add_curves(page, results.history, subject);
   add_roc(page, results.outcomes_of(split), dataset.classes, caption("ROC curves, ", split));
@@ -126,7 +127,11 @@ TINY_ORTHO_API void add_results(Page& page, const train::Results& results,
 TINY_ORTHO_API void add_comparison(Page& page, const std::vector<train::Trial>& trials,
                                    const train::Trial& chosen, const std::string& subject,
                                    const std::map<std::string, std::string>& published_accuracies) {
-  const Rows rows = comparison_table(trials);
+  Rows rows = comparison_table(trials);
+  for (const auto& [name, accuracy] : published_accuracies) {
+    if (std::ranges::count(trials, name, &train::Trial::name) == 0)
+      rows.push_back({name, "", "", "", "not run", "not run"});
+  }
   page.table(detail::about(subject, "Runs"),
              published_accuracies.empty()
                  ? rows
@@ -203,6 +208,7 @@ TINY_ORTHO_API void write_run(const std::filesystem::path& folder, const train::
   const std::string title =
       join_text(was_trained ? "Training " : "Evaluating ", classifier.architecture());
   Page page(title, results.dataset.is_synthetic);
+  if (!results.warning.empty()) page.warning(results.warning);
   page.heading("Data");
   add_data(page, results.dataset);
   page.heading("Results");

@@ -64,7 +64,7 @@ inline Rows cohort_table(const data::Dataset& dataset) {
   std::string described;
   for (const eval::Subgroup& group : eval::subgroups(dataset)) {
     if (std::exchange(described, group.column) != group.column &&
-        kind_of(dataset, group.column) == data::FactKind::number) {
+        is_mostly_numbers(dataset, group.column)) {
       rows.push_back(across_splits(
           dataset, group.column + ", mean (SD)",
           [&](data::Split, const std::vector<Index>& members) {

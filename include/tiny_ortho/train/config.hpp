@@ -35,7 +35,7 @@ inline std::string config_toml(Settings settings) {
 inline std::string config_toml(const Choices& choices, const std::string& command) {
   std::string config = detail::config_heading(command);
   for (const auto& [name, value] : choices) {
-    const bool is_list = name == "classes" || name == "ignore";
+    const bool is_list = name == "classes" || name == "groups" || name == "ignore";
     const bool is_path = name == "data" || name == "weights";
     config += is_list ? record_line(name, text::split(value, '\n'))
                       : record_line(name, is_path ? detail::absolute_if_path(value) : value);

@@ -26,7 +26,7 @@ struct Arm {
 /// validation; some published ones were not.
 inline const Trial& best_of(const std::vector<Trial>& trials,
                             data::Split split = data::Split::validation) {
-  require(!trials.empty(), "there are no runs to choose from");
+  require(!trials.empty(), "every run diverged; try a lower learning rate");
   return *std::ranges::min_element(trials, {}, [&](const Trial& trial) {
     const Results& results = trial.results;
     const auto& metrics = split == data::Split::test ? results.test : results.validation;
@@ -92,8 +92,8 @@ class Experiment {
     }
   }
 
-  /// Its files go in runs/, under its number and name.
-  Trial run(const Arm& arm, bool records_test = false) {
+  /// Its files go in runs/, under its number and name. It gives nothing if the loss diverges.
+  std::optional<Trial> run(const Arm& arm, bool records_test = false) try {
     folder_.claim();
     ++runs_;
     const std::string name = join_text(runs_ < 10 ? "0" : "", runs_, "-", text::slug(arm.name));
@@ -106,7 +106,9 @@ class Experiment {
     const std::filesystem::path path = folder_.path() / "runs" / name;
     std::optional<Results> results = train::run(arm.settings, path, options);
     if (!results) throw Error(path.string(), " was taken by another run");
-    return {arm.name, arm.settings, std::move(*results), path};
+    return Trial{arm.name, arm.settings, std::move(*results), path};
+  } catch (const Diverged&) {
+    return std::nullopt;
   }
 
   /// Makes the chosen run's model and results the folder's own. Write any report first.

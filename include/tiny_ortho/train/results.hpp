@@ -24,6 +24,7 @@ struct Results {
   std::optional<eval::Metrics> test;        ///< empty if there were too few images to set any aside
   std::vector<eval::Agreement> agreements;  ///< on the `last_split`
   std::vector<double> test_accuracies;      ///< after each epoch, if a study asked for them
+  std::string warning;                      ///< for the top of a report
   double temperature = 1;
   Index parameters = 0;
   Index multiply_adds = 0;

@@ -39,7 +39,8 @@ struct RunOptions {
 
 inline data::ReadOptions read_options(const Settings& settings) {
   return {settings.classes, data::Use::training, models::find(settings.model).reads_images,
-          settings.label,   settings.ignore,     settings.encoding};
+          settings.label,   settings.patient,    settings.groups,
+          settings.ignore,  settings.encoding};
 }
 
 /// `complete_splits`, with a note of how each was made. There must then be validation samples.

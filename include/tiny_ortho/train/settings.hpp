@@ -44,6 +44,8 @@ struct Settings {
   std::string weights;
   std::vector<std::string> classes;
   std::string label;
+  std::string patient;
+  std::vector<std::string> groups;
   std::vector<std::string> ignore;
   std::string encoding = "UTF-8";
   Size size;
@@ -82,6 +84,9 @@ void for_each_setting(Settings& settings, const Visit& visit) {
         "The weights to start from: a file, a folder, a hub id or none");
   visit("classes", settings.classes, "Every class, in order, where their names do not show it");
   visit("label", settings.label, "The table's column of labels, if it is not named label");
+  visit("patient", settings.patient, "Its column of patients, if that is not named patient");
+  visit("groups", settings.groups,
+        "Its columns to report results by; by default age, sex, site and the like");
   visit("ignore", settings.ignore, "Columns of the table to leave out");
   visit("encoding", settings.encoding, "The table's text encoding, such as windows-1252");
   visit("size", settings.size, "The network's input: N, or WIDTHxHEIGHT");

@@ -102,6 +102,7 @@ inline float fast_exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
 template <class... Parameters, class... Arguments>
 void start_kernel(void (*kernel)(Parameters...), dim3 blocks, dim3 threads, int shared_bytes,
                   cudaStream_t stream, const Arguments&... arguments) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): some are pointers, and their size is meant
   static_assert((sizeof(Parameters) + ... + 0) <= 4096, "a kernel's arguments must fit in 4 KB");
   cuda_host::launch(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes, stream,
                     [=] { kernel(arguments...); });
