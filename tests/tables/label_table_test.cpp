@@ -70,7 +70,7 @@ TEST_CASE("copies of an image are found whatever their boxes") {
 TEST_CASE("one name typed in two ways is one patient, and one class") {
   const Clinic clinic;
   for (const auto& [one, same] :
-       {std::pair("1", "1.0"), {"P1", "p 01"}, {"M\u00DCLLER", "M\u00FCller"}, {"CS 1", "cs1"}}) {
+       {std::pair("1", "1.0"), {"P1", "p 01"}, {"M\u00DCLLER", "M\u00FCller"}, {"CS 1", "cs1."}}) {
     for (const char* column : {"patient", "PatientName", "Patient #", "MRN", "participant_id"}) {
       const data::Dataset dataset = clinic.read(join_text(
           "file,label,", column, "\na,", one, ",", one, "\nb,", same, ",", same, "\nc,10,10\n"));
@@ -127,6 +127,8 @@ TEST_CASE("rows are scaled by the training split alone, and identifiers are left
   const std::vector<Index> chosen{2, 3};
   CHECK(data::ScaledRows(rows, scaler).batch_of(chosen).to_vector() ==
         std::vector<float>{0.25, 1, 0, 2, 0, 1});
+  rows.samples[3].facts["sex"] = "male";
+  CHECK_THROWS_WITH(data::ScaledRows(rows, scaler), doctest::Contains("knows only f, m"));
   rows.samples[1].facts["anb"] = "6O";
   CHECK_THROWS_WITH(data::ScaledRows(rows, scaler), doctest::Contains("line 3"));
 }

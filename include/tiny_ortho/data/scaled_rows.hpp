@@ -14,7 +14,7 @@
 
 namespace tiny_ortho::data {
 
-/// Learns the ranges and the words from the training rows alone. Columns that name a case, or hold
+/// Learns the ranges from the training rows alone. Columns that name a case, or hold
 /// free text, are left out with a note.
 inline Scaler fit_scaler(Dataset& dataset) {
   Scaler scaler;
@@ -28,10 +28,11 @@ inline Scaler fit_scaler(Dataset& dataset) {
     }
     std::set<double> numbers;
     std::set<std::string> words;
-    for (const Index i : dataset.members(Split::train)) {
-      const std::string& cell = dataset.samples[i].facts.at(name);
+    for (const Sample& sample : dataset.samples) {
+      const std::string& cell = sample.facts.at(name);
       if (kind == FactKind::category) words.insert(text::lower_case(cell));
-      if (const std::optional<double> number = text::number(cell)) numbers.insert(*number);
+      const std::optional<double> number = text::number(cell);
+      if (number && sample.split == Split::train) numbers.insert(*number);
     }
     ScaledColumn column{.name = name, .words = {words.begin(), words.end()}};
     if (!numbers.empty())

@@ -35,11 +35,11 @@ inline std::string column_key(const std::string& name) {
   return key;
 }
 
-/// The same for every way to type one name: "CS 1" and "cs1", or "MÜLLER" and "Müller".
+/// The same for every way to type one name: "CS 1" and "cs1.", or "MÜLLER" and "Müller".
 inline std::wstring spelling_key(const std::string& name) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   require(unicode != nullptr, "this system lacks the locale C.UTF-8");
-  const std::string words = column_key(name);
+  const std::string words = column_key(name.substr(0, name.find_last_not_of('.') + 1));
   std::string joined;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const bool is_before_number =

@@ -32,12 +32,14 @@ struct Scaler {
     return count;
   }
 
-  /// A word that training never saw gives only zeros.
   void write(const std::map<std::string, std::string>& row, std::span<float> input) const {
     auto next = input.begin();
     for (const auto& [name, low, high, words] : columns) {
       const auto cell = row.find(name);
       require(cell != row.end() && !cell->second.empty(), "the column '", name, "' has no value");
+      require(words.empty() || std::ranges::count(words, text::lower_case(cell->second)) > 0,
+              "the column '", name, "' has '", cell->second, "', but the model knows only ",
+              text::listed(words));
       for (const std::string& word : words)
         *next++ = word == text::lower_case(cell->second) ? 1 : 0;
       if (!words.empty()) continue;
