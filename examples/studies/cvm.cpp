@@ -71,16 +71,16 @@ Image varied(const Image& crop, Random random) {
   return augment(resize(crop, 75, 110), most, random);
 }
 
-// CS1 and CS2 come before the growth spurt, and CS5 and CS6 after it. A cohort may lack a stage.
+// CS1 and CS2 come before the growth spurt, and CS5 and CS6 after it. A cohort may lack a stage, so
+// the names' numbers count. Names without such numbers are taken in order from CS1.
 std::vector<Index> phases_of(const data::Classes& stages) {
   std::vector<Index> phases;
   for (const std::string& name : stages.names) {
     const auto digit = std::ranges::find_if(name, text::is_digit);
-    const Index stage = stages.names.size() == 6 ? std::ssize(phases) + 1
-                        : digit != name.end()    ? *digit - '0'
-                                                 : 0;
-    if (stage >= 1 && stage <= 6) phases.push_back((stage - 1) / 2);
+    if (digit != name.end() && *digit >= '1' && *digit <= '6') phases.push_back((*digit - '1') / 2);
   }
+  if (phases.size() < stages.names.size()) phases = {0, 0, 1, 1, 2, 2};
+  phases.resize(std::min(phases.size(), stages.names.size()));
   require(stages.ordered && phases.size() == stages.names.size() &&
               std::set(phases.begin(), phases.end()).size() == 3,
           "expected the stages CS1 to CS6, with at least one of each pair, got ",
@@ -163,6 +163,10 @@ void protocol(Study& study) {
   page.paragraph(
       "Each training crop has two augmented copies, and rare classes are repeated until they equal "
       "the commonest.");
+  report::Rows merged{{"Stage", "Growth phase"}};
+  for (std::size_t c = 0; c < phases.size(); ++c)
+    merged.push_back({crops.classes.names[c], by_phase.classes.names[phases[c]]});
+  page.table("The second task", merged);
   page.heading("Grid search");
   page.paragraph("Chosen on validation: " + best.name + ". As published: adam at 0.001, batch 4.");
   page.table("Grid search with " + models[0], report::comparison_table(searched));
