@@ -26,7 +26,7 @@ class FileFinder {
   /// The path from the folder, or the name as typed if nothing matches. Backslashes, another letter
   /// case and a missing extension do not matter.
   std::string find(const std::string& typed) {
-    const std::string path = text::replaced(typed, "\\", "/");
+    std::string path = text::replaced(typed, "\\", "/");
     std::error_code absent;
     for (const std::string& exact : {path, typed}) {
       if (is_regular_file(folder_ / exact, absent))

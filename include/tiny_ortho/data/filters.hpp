@@ -83,8 +83,8 @@ inline Image retone(Image image, const Tone& by) {
 }
 
 inline std::uint8_t to_level(double value) {
-  return static_cast<std::uint8_t>(std::clamp(value, 0.0, 255.0) +
-                                   0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative
+  return static_cast<std::uint8_t>(std::clamp(value, 0.0, 255.0) + 0.5);
 }
 
 /// Multiplies the distance from grey by `saturation`, and turns round grey by `hue` whole turns.

@@ -42,8 +42,8 @@ class FittedImages : public Inputs {
       std::uint64_t hash = 0;
       for (const std::uint8_t level : fitted.samples()) hash = random_bits(hash, level);
       fingerprints_[sample] = hash;
-      if ((bytes += std::ssize(fitted.samples())) <= options.memory_budget)
-        kept_[sample] = std::move(fitted);
+      const Index total = bytes += std::ssize(fitted.samples());
+      if (total <= options.memory_budget) kept_[sample] = std::move(fitted);
     };
     require_readable(for_each_image(dataset(), keep, options.on_progress), dataset());
   }

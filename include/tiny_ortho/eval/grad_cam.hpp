@@ -47,7 +47,7 @@ inline Tensor grad_cam(nn::Module& model, const models::GradCamLayer& layer, con
 
   const NoGrad no_grad;
   const auto as_map = [&](const Tensor& x) {
-    const Tensor one = to(select(x, 0, 0), DType::fp32);
+    Tensor one = to(select(x, 0, 0), DType::fp32);
     if (layer.patch == 0) return one;
     const Extent grid(image.size(1) / layer.patch, image.size(2) / layer.patch);
     return reshape(slice(one, 0, -grid.area(), one.size(0)), {grid.height, grid.width, -1});

@@ -160,7 +160,7 @@ inline void dicom_greys(const gdcm::DataSet& data, const gdcm::Image& image, Sca
 
 // GDCM goes by the file's class, and CBCT exports often put a CT's fields in another.
 inline void dicom_geometry(const gdcm::DataSet& data, const gdcm::Image& image, Scan& scan) {
-  const auto own_or = [](std::vector<double> own, std::size_t count, const double* gdcm_s) {
+  const auto own_or = [](const std::vector<double>& own, std::size_t count, const double* gdcm_s) {
     return own.size() == count ? own : std::vector(gdcm_s, gdcm_s + count);
   };
   std::ranges::copy(own_or(dicom_numbers(data, 0x0020, 0x0032), 3, image.GetOrigin()),
