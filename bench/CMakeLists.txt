@@ -1,9 +1,19 @@
 # tests/gpu/ links the same objects with the emulator.
-add_library(bench_objects OBJECT main.cpp cases.cpp standard_cases.cpp ceiling.cpp)
+add_library(bench_objects OBJECT main.cpp cases.cpp standard_cases.cpp)
 target_link_libraries(bench_objects PUBLIC tiny_ortho::compiled benchmark::benchmark CLI11::CLI11)
 add_executable(tiny-ortho-bench)
 target_link_libraries(tiny-ortho-bench PRIVATE bench_objects $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)
+
+# The rungs have no choice of instructions at run time, so they are built for this very machine.
+file(GLOB rungs CONFIGURE_DEPENDS ladder/*.cpp)
+add_executable(attention-ladder ladder.cpp ${rungs})
+target_link_libraries(attention-ladder PRIVATE tiny_ortho::compiled CLI11::CLI11)
+if(NOT CMAKE_CROSSCOMPILING)
+  set_source_files_properties(${rungs} PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")
+endif()
+
 if(TINY_ORTHO_BUILD_TESTS)
+  add_test(NAME ladder COMMAND attention-ladder --rounds 1 2x3x1x5 1x2x151x19)
   add_test(NAME bench-cases COMMAND tiny-ortho-bench --benchmark_min_time=0 --threads 2
     ceiling/fp32 matmul/bf16/9x8x7 conv/fwdbwd/fp32/1x9x4x5x3x2 attention/fwdbwd/fp32/1x2x9x8
     window_attention/fwdbwd/bf16/2x3x2x9x8 copy/bf16/99

@@ -5,6 +5,7 @@
 #include <memory>
 #include <sstream>
 
+#include "tiny_ortho/cpu/ceiling.hpp"
 #include "tiny_ortho/ops/replay.hpp"
 #include "tiny_ortho/tiny_ortho.hpp"
 
@@ -179,7 +180,10 @@ constexpr Kind kinds[] = {
     {"copy/PRECISION/ELEMENTS", [](const Request& r) { return streaming_work(r, clone); }},
     {"layer_norm/{fwd,fwdbwd}/PRECISION/ROWSxCHANNELS", layer_norm_work},
     {"batch_norm/{fwd,fwdbwd}/PRECISION/ROWSxCHANNELS", batch_norm_work},
-    {"ceiling/fp32", [](const Request&) { return ceiling(); }},
+    {"ceiling/fp32",
+     [](const Request&) {
+       return Work{cpu::run_at_ceiling, cpu::run_at_ceiling()};
+     }},
 };
 
 std::vector<std::string> split(const std::string& text, char separator) {

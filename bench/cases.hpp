@@ -27,7 +27,4 @@ std::string case_forms();
 
 std::vector<std::string> standard_cases(tiny_ortho::Device device);
 
-/// Multiply-adds from registers alone, on every thread: the most that this processor can do.
-Work ceiling();
-
 }  // namespace bench

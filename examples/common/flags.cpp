@@ -2,7 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+
 #include <sstream>
+#include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/report/profile.hpp"
 
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/train/record.hpp"
@@ -124,6 +127,9 @@ void Command::hardware(Hardware& hardware) const {
       "--device", [&](const std::string& name) { hardware.device = parse_device(name); },
       "cpu or cuda");
   app_->add_option("--threads", hardware.threads, "How many to use; by default, one for each core");
+  flag("--profile", hardware.profiles, "At the end, print where the time and memory went");
+  option("--trace", hardware.trace,
+         "Also write each op's times to this new file, which Perfetto opens");
   if (app_->get_option_no_throw("--precision") != nullptr) return;
   option(
       "--precision",
@@ -132,6 +138,21 @@ void Command::hardware(Hardware& hardware) const {
 }
 
 bool Command::was_chosen() const { return app_->parsed(); }
+
+namespace {
+
+void profile(const std::function<void()>& job, const Hardware& hardware) {
+  if (hardware.device != Device::cpu)
+    throw Misuse("--profile: it times only the CPU; use Nsight Systems for a GPU");
+  require(!std::filesystem::exists(hardware.trace), hardware.trace,
+          " exists already; choose a new name");
+  const Profiler profiler;
+  job();
+  std::cerr << report::profile_tables(profiler);
+  if (!hardware.trace.empty()) write_file(hardware.trace, report::profile_trace(profiler));
+}
+
+}  // namespace
 
 int run_program(int argc, char** argv, const std::string& name, const std::string& purpose,
                 const std::string& example,
@@ -156,7 +177,11 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
     on_error = failed;
     require_device(hardware.device);
     const PrecisionScope scope(hardware.precision);
-    job();
+    if (hardware.profiles || !hardware.trace.empty()) {
+      profile(job, hardware);
+    } else {
+      job();
+    }
     require(std::fflush(stdout) == 0, "cannot write to standard output");
     return done;
   } catch (const CLI::Success& request) {

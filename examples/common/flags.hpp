@@ -26,6 +26,8 @@ struct Hardware {
   tiny_ortho::Device device = tiny_ortho::Device::cpu;
   tiny_ortho::DType precision = tiny_ortho::DType::fp32;
   int threads = tiny_ortho::thread_count();
+  bool profiles = false;
+  std::string trace;
 };
 
 /// A program or one of its commands. A name with no dashes is an argument, which is required.
@@ -56,7 +58,8 @@ class Command {
   void table_columns(tiny_ortho::data::ReadOptions& reading) const;
   /// --config, whose file fills in the flags that were not given.
   void config() const;
-  /// --device and --threads; and --precision, unless that is among the settings.
+  /// --device, --threads, --profile and --trace; and --precision, unless that is among the
+  /// settings.
   void hardware(Hardware& hardware) const;
 
   bool was_chosen() const;

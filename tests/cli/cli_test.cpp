@@ -103,6 +103,15 @@ TEST_CASE("config.toml reruns a run, whatever its names hold, and flags win over
                        "lr was 0.0123, and is now 0.5");
 }
 
+TEST_CASE("a profile goes to standard error, and a trace to a new file") {
+  const Shell shell;
+  const Reply trained = shell(quick_training("data --out run --trace trace.json"));
+  CHECK(has(trained.err, "attention backward"));
+  CHECK(shell.json_in("trace.json")["traceEvents"].size() > 100);
+  CHECK(shell("predict run data/A --profile").out == shell.output_of("predict run data/A"));
+  shell.expect_refusal("predict run data/A --trace trace.json", 1, "exists already");
+}
+
 TEST_CASE("spaces after the commas in --classes do not count") {
   const Shell shell;
   const Reply trained = shell(quick_training("data --classes 'E, D, C ,B, A' --out run"));

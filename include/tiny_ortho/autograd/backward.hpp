@@ -109,10 +109,9 @@ class BackwardPass {
     for (const auto& input : node.inputs) needs.push_back(is_needed(input));
 
     const ModuleScope scope(node.module);
-    const OpEvent event{node.op, node.module, {&entry.grad, 1}, 0, true};
-    OpHook::notify([&](OpHook& hook) { hook.before(event); });
+    const WatchedOp watched({node.op, node.module, {&entry.grad, 1}, 0, true});
     Gradients grads = node.backward(entry.grad, needs);
-    OpHook::notify([&](OpHook& hook) { hook.after(event, grads); });
+    watched.finish(grads);
     if (!options_.retain_graph && !options_.create_graph) node.backward = nullptr;
     if (!entry.is_target) entry.grad = Tensor();
 

@@ -31,19 +31,46 @@ class OpHook {
   virtual void before(const OpEvent& /*event*/) {}
   virtual void after(const OpEvent& /*event*/, std::span<const Tensor> /*outputs*/) {}
 
+  /// In place of `after`, if the op throws.
+  virtual void abandoned(const OpEvent& /*event*/) {}
+
   template <class Call>
   static void notify(const Call& call) {
-    thread_local bool notifying = false;
     if (installed().empty() || notifying) return;
     const detail::Scoped<bool> no_recursion(notifying, true);
-    for (OpHook* hook : std::vector(installed())) call(*hook);
+    // NOLINTNEXTLINE(modernize-loop-convert): a hook may install others
+    for (std::size_t i = 0; i < installed().size(); ++i) call(*installed()[i]);
   }
 
  private:
+  static inline thread_local bool notifying = false;
+
   static std::vector<OpHook*>& installed() {
     thread_local std::vector<OpHook*> hooks;
     return hooks;
   }
+};
+
+/// Tells the hooks of one op, from its start to its `finish` or its failure.
+class WatchedOp {
+ public:
+  explicit WatchedOp(const OpEvent& event) : event_(event) {
+    OpHook::notify([&](OpHook& hook) { hook.before(event_); });
+  }
+  WatchedOp(const WatchedOp&) = delete;
+  WatchedOp& operator=(const WatchedOp&) = delete;
+  ~WatchedOp() {
+    if (!is_finished_) OpHook::notify([&](OpHook& hook) { hook.abandoned(event_); });
+  }
+
+  void finish(std::span<const Tensor> outputs) const {
+    is_finished_ = true;
+    OpHook::notify([&](OpHook& hook) { hook.after(event_, outputs); });
+  }
+
+ private:
+  OpEvent event_;
+  mutable bool is_finished_ = false;
 };
 
 namespace detail {

@@ -49,20 +49,14 @@ class Op {
  public:
   /// The first input must be defined. The others may be optional.
   Op(const char* name, std::vector<Tensor> inputs, Index multiply_adds = 0)
-      : inputs_(std::move(inputs)), event_{name, detail::current_module, inputs_, multiply_adds} {
-    require(!inputs_.empty() && inputs_[0].defined(), name, ": its input is undefined");
-    for (const Tensor& input : inputs_) {
-      if (!input.defined()) continue;
-      require(input.device() == device(), name, ": its inputs are on both ", device(), " and ",
-              input.device());
-    }
+      : inputs_(checked(name, std::move(inputs))),
+        watched_({name, detail::current_module, inputs_, multiply_adds}) {
     if (grad_enabled() && std::ranges::any_of(inputs_, &Tensor::requires_grad)) {
       node_ = std::make_shared<Node>();
       node_->op = name;
-      node_->module = event_.module;
+      node_->module = detail::current_module;
       for (const Tensor& x : inputs_) node_->inputs.push_back(x.defined() ? x.node() : nullptr);
     }
-    OpHook::notify([&](OpHook& hook) { hook.before(event_); });
   }
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;
@@ -98,13 +92,23 @@ class Op {
 
   /// For results that are constant almost everywhere, such as comparisons and indices.
   Tensor finish_without_gradient(Tensor output) const {
-    OpHook::notify([&](OpHook& hook) { hook.after(event_, {&output, 1}); });
+    watched_.finish({&output, 1});
     return output;
   }
 
  private:
+  static std::vector<Tensor> checked(const char* name, std::vector<Tensor> inputs) {
+    require(!inputs.empty() && inputs[0].defined(), name, ": its input is undefined");
+    for (const Tensor& input : inputs) {
+      if (!input.defined()) continue;
+      require(input.device() == inputs[0].device(), name, ": its inputs are on both ",
+              inputs[0].device(), " and ", input.device());
+    }
+    return inputs;
+  }
+
   std::vector<Tensor> inputs_;
-  OpEvent event_;
+  WatchedOp watched_;
   std::shared_ptr<Node> node_;
 };
 

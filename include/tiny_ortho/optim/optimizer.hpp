@@ -36,7 +36,9 @@ class Optimizer {
       updates.push_back(entry);
       updates.back().grad = grad;
     }
+    const WatchedOp watched({"optimizer_step", "", {&lr_, 1}});
     launch(lr_.device(), &TrainingBackend::update_parameters, updates, lr_, rule_);
+    watched.finish({&lr_, 1});
   }
 
   double lr() const { return host_lr_; }
