@@ -37,6 +37,7 @@ class Fiber {
 
   [[gnu::noinline, gnu::no_sanitize_address]] void switch_to(Fiber& next) {
     if (__builtin_setjmp(resume_point_.data()) == 0) next.resume();
+    asm volatile("");  // Clang would make that a tail call, giving up the frame that resumes here
   }
 
   // Forgets where it stopped, after a fault.

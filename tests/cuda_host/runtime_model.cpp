@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "emulator.hpp"
+#include "tiny_ortho/core/allocator.hpp"  // for the AddressSanitizer macros
 
 // NOLINTBEGIN(readability-identifier-naming)
 
@@ -28,6 +29,8 @@ constexpr int multiprocessors = 4;
 constexpr std::align_val_t alignment{256};
 
 struct Model {
+  int captures = 0;
+  std::map<void*, std::size_t> graph_memory;  // allocated during a capture
   cudaError_t last_error = cudaSuccess;
   std::map<const void*, int> granted_shared_bytes;
   std::map<void*, std::size_t> allocations;
@@ -96,11 +99,13 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   }
   cudaMallocHost(memory, bytes);
   model().allocations[*memory] = bytes;
+  if (model().captures > 0) model().graph_memory[*memory] = bytes;
   model().allocated += bytes;
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* memory) {
+  model().graph_memory.erase(memory);
   model().allocated -= model().allocations.extract(memory).mapped();
   ::operator delete(memory, alignment);
   return cudaSuccess;
@@ -136,11 +141,13 @@ cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return cudaSuccess; }
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   if (stream->capture != nullptr) return cudaErrorStreamCaptureUnsupported;
   stream->capture = new CUgraph_st;
+  ++model().captures;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   *graph = std::exchange(stream->capture, nullptr);
+  --model().captures;
   return cudaSuccess;
 }
 
@@ -151,6 +158,10 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t graph,
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
+  // A replay rightly uses the blocks that its step freed while it was recorded.
+  for ([[maybe_unused]] const auto& [memory, bytes] : model().graph_memory) {
+    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+  }
   for (const auto& work : runnable->work) cuda_host::enqueue(stream, work);
   return cudaSuccess;
 }
