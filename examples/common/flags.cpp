@@ -6,8 +6,6 @@
 #include <sstream>
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/report/profile.hpp"
-
-#include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/train/record.hpp"
 
 namespace cli {
