@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
-
 #include <sstream>
+
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/report/profile.hpp"
 #include "tiny_ortho/train/record.hpp"
