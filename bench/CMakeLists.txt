@@ -1,5 +1,6 @@
 # tests/gpu/ links the same objects with the emulator.
-add_library(bench_objects OBJECT main.cpp cases.cpp detector_cases.cpp standard_cases.cpp)
+add_library(bench_objects OBJECT main.cpp cases.cpp detector_cases.cpp policy_cases.cpp
+  standard_cases.cpp)
 target_link_libraries(bench_objects PUBLIC tiny_ortho::compiled benchmark::benchmark CLI11::CLI11)
 add_executable(tiny-ortho-bench)
 target_link_libraries(tiny-ortho-bench PRIVATE bench_objects $<TARGET_NAME_IF_EXISTS:tiny_ortho::cuda>)

@@ -29,6 +29,9 @@ std::string case_forms();
 Work detector_work(bool is_light, bool trains, tiny_ortho::Index batch, tiny_ortho::Index side,
                    tiny_ortho::DType precision);
 
+Work policy_search_work(tiny_ortho::Index batch, tiny_ortho::Index side,
+                        tiny_ortho::DType precision);
+
 std::vector<std::string> standard_cases(tiny_ortho::Device device);
 
 }  // namespace bench

@@ -9,7 +9,7 @@ import subprocess
 
 import torch
 
-PARTS = ["standard", "drawn", "detectors", "memory", "commands", "ladder", "length"]
+PARTS = ["standard", "drawn", "detectors", "autoaugment", "memory", "commands", "ladder", "length"]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -65,6 +65,11 @@ def detectors(setup: Setup) -> str:
     return speed.peer_table(setup.bench, cases, setup.rounds, runtimes=False)[0]
 
 
+def policy_search(setup: Setup) -> str:
+    cases = [f"autoaugment/fp32/{shape}" for shape in ("8x96", "32x64", "8x256")]
+    return speed.peer_table(setup.bench, cases, setup.rounds, runtimes=False)[0]
+
+
 def peak_memory(setup: Setup) -> str:
     return memory.table(setup.bench, [c for c in setup.standard_cases if c.startswith("train/")])
 
@@ -118,6 +123,7 @@ PARTS: dict[str, Callable[[Setup], str]] = {
     "standard": standard,
     "drawn": drawn,
     "detectors": detectors,
+    "autoaugment": policy_search,
     "memory": peak_memory,
     "commands": whole_commands,
     "ladder": ladder,

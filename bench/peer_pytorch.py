@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import peer_autoaugment
 import peer_models
 import torch
 from torch.nn import functional
@@ -161,7 +162,14 @@ def _detector(case: _Case) -> Ways:
     return {"default": partial(peer_detector.run_for, *choices, batch, side, is_bf16)}
 
 
+def _autoaugment(case: _Case) -> Ways:
+    layouts = {"channels first": torch.contiguous_format, "channels last": torch.channels_last}
+    batch, side = case.sizes
+    return {way: partial(peer_autoaugment.run_for, batch, side, x) for way, x in layouts.items()}
+
+
 OPS = {
+    "autoaugment": _autoaugment,
     "keypoint_rcnn": _detector,
     "light_keypoint_rcnn": _detector,
     "attention": _attention,

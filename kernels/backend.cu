@@ -120,6 +120,7 @@ constexpr Gpu back_end{
     .synchronize = synchronize,
     .record = record,
     .describe = describe,
+    .choose = choose_gpu,
 };
 
 bool register_back_end() {

@@ -30,6 +30,8 @@ std::shared_ptr<MemoryPool> new_pool(bool may_shrink) {
       MemorySource{allocate_chunk, release, cublas_alignment, "GPU memory", may_shrink});
 }
 
+int chosen_gpu = 0;
+
 DeviceFacts find_device() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
@@ -38,7 +40,8 @@ DeviceFacts find_device() {
   require(status != cudaErrorNoDevice, "device cuda: the driver finds no NVIDIA GPU");
   check(status, "starting");
   cudaDeviceProp device{};
-  check(cudaGetDeviceProperties(&device, 0), "starting");
+  check(cudaSetDevice(chosen_gpu % count), "starting");
+  check(cudaGetDeviceProperties(&device, chosen_gpu % count), "starting");
   const int capability = device.major * 10 + device.minor;
   cudaFuncAttributes built{};
   require(cudaFuncGetAttributes(&built, some_kernel()) == cudaSuccess,
@@ -101,6 +104,8 @@ std::shared_ptr<void> allocate(Index bytes) {
   const std::shared_ptr<MemoryPool> pool = queue().pool;
   return {pool->allocate(bytes), [pool](std::byte* memory) { pool->release(memory); }};
 }
+
+void choose_gpu(int number) { chosen_gpu = number; }
 
 void synchronize() {
   require(!is_recording(), "Replayable: a step cannot read values back from the GPU");

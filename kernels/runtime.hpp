@@ -28,6 +28,8 @@ cudaStream_t new_stream();
 void* new_pinned(std::size_t bytes);
 
 std::shared_ptr<void> allocate(Index bytes);
+/// Before anything else is used.
+void choose_gpu(int number);
 void synchronize();
 
 /// Host and device memory, both contiguous. An upload returns before it ends.

@@ -12,6 +12,9 @@ using Job = std::function<void(const Hardware&)>;
 
 Job train_command(const Command& command);
 Job compare_command(const Command& command);
+Job tune_command(const Command& command);
+Job cross_validate_command(const Command& command);
+Job autoaugment_command(const Command& command);
 Job evaluate_command(const Command& command);
 Job predict_command(const Command& command);
 Job explain_command(const Command& command);

@@ -24,6 +24,11 @@ void show_info(const Hardware& /*hardware*/) {
   row("image formats", formats);
   row("JPEG decoder", jpeg_decoder());
   row("CUDA", gpu != nullptr ? gpu->describe() : "not in this build");
+#ifdef TINY_ORTHO_MPI
+  row("MPI", "yes");
+#else
+  row("MPI", "not in this build");
+#endif
 #ifdef TINY_ORTHO_HUB
   row("hub downloads", "yes, into " + hub::default_cache().string());
 #else

@@ -1,9 +1,10 @@
 // tiny-ortho
 #include <span>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "commands.hpp"
+#include "ranks.hpp"
 
 namespace {
 
@@ -14,13 +15,17 @@ struct Entry {
   Job (*describe)(const Command&);
   const char* purpose;
   const char* example;
+  bool is_shared = false;  ///< among the ranks, under mpirun
 };
 
 // clang-format off
 constexpr Entry entries[] = {
     {"inspect", inspect_command, "Count a dataset, and find repeats, leaks and unreadable files", "labels.csv"},
-    {"train", train_command, "Train a network on labelled images or rows", "radiographs --model resnet18 --out run"},
-    {"compare", compare_command, "Train several models or settings on one split", "labels.csv --models resnet18,resnet50 --vary balance=none,sampler --out comparison"},
+    {"train", train_command, "Train a network on labelled images or rows", "radiographs --model resnet18 --out run", true},
+    {"compare", compare_command, "Train several models or settings on one split", "labels.csv --models resnet18,resnet50 --vary balance=none,sampler --out comparison", true},
+    {"tune", tune_command, "Search for the best settings, stopping poor trials early", "labels.csv --model resnet18 --vary lr=1e-6..1e-2 --vary batch=8,16,32 --out search", true},
+    {"autoaugment", autoaugment_command, "Learn an augmentation policy, by Faster AutoAugment", "labels.csv --size 128 --out policy"},
+    {"cross-validate", cross_validate_command, "Score a model, or compare some, over k folds", "labels.csv --model resnet18 --vary policy=default,search --out folds", true},
     {"evaluate", evaluate_command, "Score a saved model on new data", "run other_clinic --out scores"},
     {"predict", predict_command, "Classify images, or a table's rows", "run new.png more_images --json"},
     {"explain", explain_command, "Draw Grad-CAM heat maps", "run new.png --out maps"},
@@ -37,13 +42,13 @@ constexpr Entry landmark_entries[] = {
 // clang-format on
 
 std::function<void()> describe(const Command& program, Hardware& hardware) {
-  std::vector<std::pair<Command, Job>> jobs;
+  std::vector<std::tuple<Command, Job, bool>> jobs;
   const auto add = [&](const Command& parent, const std::string& start,
                        std::span<const Entry> all) {
-    for (const auto& [name, describe_command, purpose, example] : all) {
+    for (const auto& [name, describe_command, purpose, example, is_shared] : all) {
       const Command command =
           parent.add_command(name, purpose, tiny_ortho::join_text(start, name, " ", example));
-      jobs.emplace_back(command, describe_command(command));
+      jobs.emplace_back(command, describe_command(command), is_shared);
       command.hardware(hardware);
     }
   };
@@ -52,8 +57,9 @@ std::function<void()> describe(const Command& program, Hardware& hardware) {
                           "tiny-ortho landmarks train points.csv --out run"),
       "tiny-ortho landmarks ", landmark_entries);
   return [jobs, &hardware] {
-    for (const auto& [command, job] : jobs) {
-      if (command.was_chosen()) return job(hardware);
+    for (const auto& [command, job, is_shared] : jobs) {
+      if (command.was_chosen())
+        return is_shared ? job(hardware) : on_one_rank([&, &work = job] { work(hardware); });
     }
     throw Misuse("name a command; --help lists them");
   };

@@ -91,8 +91,7 @@ void print_for_training(const data::LandmarkSet& set, const ortho::Cephalometer&
   for (Index i = 0; i < std::ssize(images.samples); ++i) {
     const data::Sample& sample = images.samples[i];
     const ortho::Readings readings = measure(set.annotations[i]);
-    const std::string& label = images.classes.names[sample.label];
-    require(label != "(no label)", set.place(i), ": it has no label");
+    const std::string& label = set.label(i);
     require(reasons_of(readings).empty(), set.place(i), ": ", reasons_of(readings));
     table += "\n" + text::csv_cell(sample.file, "./") + "," + text::csv_cell(label);
     if (images.knows_patients()) table += "," + (sample.patient.empty() ? "NA" : sample.patient);

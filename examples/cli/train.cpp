@@ -3,6 +3,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "ranks.hpp"
 
 namespace cli {
 
@@ -29,6 +30,9 @@ Job train_command(const Command& command) {
       fmt::print(stderr, "Training {} from {} with {} at a rate of {}, in batches of {}\n",
                  settings.model, settings.weights == "none" ? "random weights" : settings.weights,
                  settings.training.optimizer, settings.training.lr, settings.batch);
+      if (team().size() > 1)
+        fmt::print(stderr, "{} ranks share each batch; rank 0 has {} thread(s)\n", team().size(),
+                   thread_count());
     };
     const std::optional<train::Results> results = train::run(settings, request->out, options);
     if (!results) return fmt::print("The run in {} has finished already\n", request->out);

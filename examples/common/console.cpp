@@ -6,6 +6,7 @@
 
 #include "locate.hpp"
 #include "progress.hpp"
+#include "ranks.hpp"
 #include "tiny_ortho/data/read.hpp"
 #include "tiny_ortho/report/sections.hpp"
 
@@ -48,6 +49,10 @@ void print_results(const train::Results& results) {
   }
 }
 
+void announce_run(Index number, Index total, const std::string& name) {
+  fmt::print(stderr, "{}Run {} of {}: {}\n", line_start(), number, total, name);
+}
+
 train::RunOptions console_options(Device device, bool resume, bool is_one_of_many) {
   struct Training {
     ProgressBar bar;
@@ -82,7 +87,12 @@ train::RunOptions console_options(Device device, bool resume, bool is_one_of_man
     training->bar.clear();
     show(done, total);
   };
+  options.on_policy_step = [=](const train::Progress& at) {
+    training->bar.show(fmt::format("Policy search, epoch {:>2}/{}", at.epoch, at.epochs),
+                       (at.epoch - 1) * at.steps + at.step, at.epochs * at.steps);
+  };
   options.on_results = report::write_run;
+  options.team = &team();
   return options;
 }
 

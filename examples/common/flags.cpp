@@ -4,6 +4,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "ranks.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/report/profile.hpp"
 #include "tiny_ortho/train/landmark_settings.hpp"
@@ -85,11 +86,11 @@ void Command::list(const std::string& name, Words& field, const std::string& mea
 }
 
 template <class Settings>
-void Command::flags_for(train::Choices& choices, const Words& left_out) const {
+void Command::flags_for(train::Choices& choices, const Words& names, bool are_left_out) const {
   Settings any;
   for_each_setting(
       any, [&]<class Field>(const std::string& name, const Field& /*field*/, const char* meaning) {
-        if (std::ranges::count(left_out, name) > 0) return;
+        if ((std::ranges::count(names, name) > 0) == are_left_out) return;
         if constexpr (std::is_same_v<Field, Words>) {
           const auto take = [name, &choices](const Words& items) {
             choices[name] = text::listed(items, "\n");
@@ -109,6 +110,14 @@ void Command::flags_for(train::Choices& choices, const Words& left_out) const {
 
 void Command::settings(train::Choices& choices, const Words& left_out) const {
   flags_for<train::Settings>(choices, left_out);
+}
+
+void Command::only_settings(train::Choices& choices, const Words& names) const {
+  flags_for<train::Settings>(choices, names, false);
+}
+
+void Command::policy_search_settings(train::Choices& choices) const {
+  flags_for<train::PolicySearchOptions>(choices, {});
 }
 
 void Command::landmark_settings(train::Choices& choices) const {
@@ -168,7 +177,7 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
                 const std::function<std::function<void()>(const Command&, Hardware&)>& describe) {
   enum Status { done = 0, failed = 1, misuse = 2 };
   const auto complain = [&](const char* reason, Status status) {
-    std::cerr << name << ": " << reason << '\n';
+    report_failure(join_text(name, ": ", reason), status);
     return status;
   };
   CLI::App app(purpose + " For research, not diagnosis.", name);
@@ -176,6 +185,7 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
   try {
     app.set_version_flag("--version", TINY_ORTHO_VERSION);
     app.footer("Example:\n  " + example);
+    join_ranks(name);
     Hardware hardware;
     const std::function<void()> job = describe(Command(&app), hardware);
     app.parse(argc, argv);
@@ -185,14 +195,16 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
     on_error = failed;
     require_device(hardware.device);
     const PrecisionScope scope(hardware.precision);
-    if (hardware.profiles || !hardware.trace.empty()) {
+    if (team().leads() && (hardware.profiles || !hardware.trace.empty())) {
       profile(job, hardware);
     } else {
       job();
     }
     require(std::fflush(stdout) == 0, "cannot write to standard output");
+    leave_ranks();
     return done;
   } catch (const CLI::Success& request) {
+    leave_ranks();
     return app.exit(request);
   } catch (const std::bad_alloc&) {
     return complain("out of memory; try a smaller --batch or --size", failed);

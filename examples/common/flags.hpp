@@ -54,6 +54,9 @@ class Command {
   /// A flag for each training setting but those `left_out`, and an optional argument for the data.
   void settings(tiny_ortho::train::Choices& choices,
                 const std::vector<std::string>& left_out = {}) const;
+  void only_settings(tiny_ortho::train::Choices& choices,
+                     const std::vector<std::string>& names) const;
+  void policy_search_settings(tiny_ortho::train::Choices& choices) const;
   void landmark_settings(tiny_ortho::train::Choices& choices) const;
   /// --label, --patient, --groups, --ignore and --encoding, for a command without the settings.
   void table_columns(tiny_ortho::data::ReadOptions& reading) const;
@@ -67,8 +70,8 @@ class Command {
 
  private:
   template <class Settings>
-  void flags_for(tiny_ortho::train::Choices& choices,
-                 const std::vector<std::string>& left_out) const;
+  void flags_for(tiny_ortho::train::Choices& choices, const std::vector<std::string>& names,
+                 bool are_left_out = true) const;
 
   CLI::App* app_;
 };

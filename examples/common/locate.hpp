@@ -1,4 +1,4 @@
-// LandmarkFinding the model that the user names.
+// Finding the model that the user names.
 #pragma once
 
 #include <filesystem>

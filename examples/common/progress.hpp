@@ -20,6 +20,9 @@ inline std::string duration_text(double seconds) {
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
+/// Before a line that may interrupt a bar.
+inline const char* line_start() { return isatty(STDERR_FILENO) != 0 ? "\r\033[K" : ""; }
+
 /// On a terminal, it redraws one line. In a log, it adds a line every half minute.
 class ProgressBar {
  public:

@@ -139,7 +139,8 @@ void protocol(Study& study) {
     trials = study.run(arms[i]);
     report_kind(study, *present[i], trials, best_of(trials));
     sorters.push_back((study.folder() / (present[i]->name + ".safetensors")).string());
-    write_file(sorters.back(), map_file(best_of(trials).folder / "model.safetensors").bytes);
+    if (study.leads())
+      write_file(sorters.back(), map_file(best_of(trials).folder / "model.safetensors").bytes);
   }
   fmt::print("To sort photographs: tiny-ortho sort FOLDER --models {} --out SORTED\n",
              text::listed(sorters, ","));

@@ -24,8 +24,16 @@ std::string config_of(const Paper& paper, const Request& request) {
                    request.models.empty() ? "" : train::record_line("models", request.models),
                    request.detector.empty() ? "" : train::record_line("detector", request.detector),
                    request.spacing.empty() ? "" : train::record_line("spacing", request.spacing),
+                   request.trials > 0 ? train::record_line("trials", request.trials) : "",
+                   request.folds > 0 ? train::record_line("folds", request.folds) : "",
                    request.quick ? "quick = true\n" : "",
                    request.as_published ? "as-published = true\n" : "");
+}
+
+train::RunOptions options_for(Device device, bool resume, data::FittedCache* cache) {
+  train::RunOptions options = cli::console_options(device, resume, true);
+  options.cache = cache;
+  return options;
 }
 
 }  // namespace
@@ -36,7 +44,7 @@ Study::Study(const Paper& paper, const Request& request, Device device)
       request_(request),
       data_(request.choices.contains("data") ? request.choices.at("data") : ""),
       seed_(own_settings(request).training.seed),
-      options_(cli::console_options(device, request.resume, true)),
+      options_(options_for(device, request.resume, paper.has_searches ? &cache_ : nullptr)),
       experiment_(request.out, config_of(paper, request), options_) {
   if (data_.empty()) fmt::print(stderr, "No data was given, so this run uses synthetic phantoms\n");
   if (request.quick)
@@ -65,12 +73,7 @@ Choices Study::detector_choices(const Choices& quick) const {
     if (request_.choices.contains(shared)) choices[shared] = request_.choices.at(shared);
   }
   if (!request_.spacing.empty()) choices["spacing"] = request_.spacing;
-  for (const std::string& setting : request_.detector) {
-    const std::size_t sign = setting.find('=');
-    require(sign != std::string::npos, "--detector: expected NAME=VALUE, got '", setting, "'");
-    choices[setting.substr(0, sign)] = setting.substr(sign + 1);
-  }
-  return choices;
+  return choices | train::parse_choices(request_.detector);
 }
 
 Names Study::models(const Names& published, const Names& small) const {
@@ -115,21 +118,28 @@ void Study::plan(const std::vector<std::vector<Arm>>& stages, const char* more_t
   experiment_.prepare(all);
 }
 
+std::vector<std::optional<Trial>> Study::run_all(const std::vector<Arm>& arms, bool records_test) {
+  return experiment_.run_all(
+      arms, [&](const Arm& arm) { cli::announce_run(++started_, planned_, arm.name); },
+      records_test);
+}
+
 std::vector<Trial> Study::run(const std::vector<Arm>& arms, bool records_test) {
+  std::vector<std::optional<Trial>> all = run_all(arms, records_test);
   std::vector<Trial> trials;
-  for (const Arm& arm : arms) {
-    fmt::print(stderr, "Run {} of {}: {}\n", ++started_, planned_, arm.name);
-    if (std::optional<Trial> trial = experiment_.run(arm, records_test)) {
-      trials.push_back(std::move(*trial));
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    if (all[i]) {
+      trials.push_back(std::move(*all[i]));
     } else {
-      fmt::print(stderr, "It diverged, and is left out\n");
-      report.warning("This run diverged, and is left out: " + arm.name);
+      fmt::print(stderr, "{} diverged, and is left out\n", arms[i].name);
+      report.warning("This run diverged, and is left out: " + arms[i].name);
     }
   }
   return trials;
 }
 
 void Study::present(const Trial& trial, const std::string& subject) {
+  if (!leads()) return;
   report::add_results(report, trial.results, subject);
   report.table(subject + ". Settings", report::settings_table(trial.settings, true));
   const Classifier classifier = Classifier::load(trial.folder);
@@ -140,6 +150,7 @@ void Study::present(const Trial& trial, const std::string& subject) {
 }
 
 void Study::finish(const std::vector<Trial>& trials, const Trial& chosen) {
+  if (!leads()) return;
   report.save(folder() / "report.html");
   cases.save(folder() / "cases.html");
   experiment_.finish(trials, chosen);
@@ -165,6 +176,10 @@ int run_study(int argc, char** argv, const Paper& paper, void (*protocol)(Study&
                    ',');
     } else {
       program.list("--models", request.models, "These in place of the paper's, as A,B,C", ',');
+    }
+    if (paper.has_searches) {
+      program.count("--trials", request.trials, 1, "This many in place of the paper's");
+      program.count("--folds", request.folds, 3, "This many in place of the paper's");
     }
     program.flag("--resume", request.resume, "Go on with the study in that folder");
     program.settings(request.choices, {"model"});

@@ -23,6 +23,7 @@ struct Paper {
   const char* citation;
   const char* flaw;  ///< what --as-published does, and the default does not
   bool has_detector = false;
+  bool has_searches = false;  ///< with --trials and --folds
 };
 
 struct Request {
@@ -30,6 +31,8 @@ struct Request {
   Names models;
   Names detector;  ///< settings, as NAME=VALUE
   std::string spacing;
+  Index trials = 0;
+  Index folds = 0;
   std::string out;
   bool quick = false;
   bool as_published = false;
@@ -54,6 +57,10 @@ class Study {
   const std::filesystem::path& data_path() const { return data_; }
   const std::filesystem::path& folder() const { return experiment_.folder().path(); }
 
+  train::Experiment& experiment() { return experiment_; }
+  /// Under mpirun, every rank follows the protocol, but only this one may write.
+  bool leads() const { return options_.team->leads(); }
+
   Device device() const { return options_.device; }
   data::ReadOptions read_options() const;
   /// The user's, with the `quick` ones beneath them in a quick run.
@@ -63,6 +70,13 @@ class Study {
   Names models(const Names& published, const Names& small) const;
   /// The values of a setting to search, or only the user's.
   Names tried(const std::string& setting, const Names& published, const Names& few = {}) const;
+
+  Index trials(Index published, Index few) const {
+    return request_.trials > 0 ? request_.trials : is_quick() ? few : published;
+  }
+  Index folds(Index published, Index few) const {
+    return request_.folds > 0 ? request_.folds : is_quick() ? few : published;
+  }
 
   /// The images at `path`, or the phantoms if it is empty: inspected, and not yet split.
   data::Dataset load(const std::filesystem::path& path,
@@ -74,6 +88,8 @@ class Study {
 
   /// Prints the estimated time of all that is to come, and fetches its weights.
   void plan(const std::vector<std::vector<Arm>>& stages, const char* more_time = "");
+  std::vector<std::optional<Trial>> run_all(const std::vector<Arm>& arms,
+                                            bool records_test = false);
   /// Without any that diverge.
   std::vector<Trial> run(const std::vector<Arm>& arms, bool records_test = false);
   /// Its whole results and settings in the report, and its heat maps among the cases.
@@ -87,6 +103,7 @@ class Study {
   Request request_;
   std::filesystem::path data_;
   std::uint64_t seed_;
+  data::FittedCache cache_;
   train::RunOptions options_;
   train::Experiment experiment_;
   Index planned_ = 0;

@@ -45,9 +45,7 @@ data::LandmarkSet load_cases(Study& study, const train::LandmarkSettings& detect
                               ? ortho::ceph_phantoms({256 / share, 282 / share}, study.seed())
                               : cli::read_annotations(study.data_path(), study.read_options(),
                                                       detector.landmarks, detector.spacing);
-  for (Index i = 0; i < std::ssize(set.annotations); ++i)
-    require(set.images.classes.names[set.images.samples[i].label] != "(no label)", set.place(i),
-            ": it has no label");
+  for (Index i = 0; i < std::ssize(set.annotations); ++i) set.label(i);  // for its check
   require(set.has_labels && set.images.classes.names.size() == 2,
           "expected a table of landmarks whose label column has two classes, such as none and "
           "surgery; for a detector alone, use `tiny-ortho landmarks train`");
@@ -165,9 +163,9 @@ void protocol(Study& study) {
       "mlp", "mlp", rows, recipe,
       recipe |
           Choices{{"epochs", "150"}, {"schedule", "constant"}, {"warmup", "0"}, {"clip", "0"}})};
-  study.plan({arms},
-             !study.is_quick() ? "; the detector then takes about a quarter of an hour" : "");
+  study.plan({arms}, ", and then the detector");
   const std::vector<Trial> trials = study.run(arms);
+  if (!study.leads()) return;
   const Trial& mlp = best_of(trials);
 
   // The detector learns from the same images, and then stands in for the annotator on the test.

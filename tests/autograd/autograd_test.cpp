@@ -20,6 +20,16 @@ struct OpLog : OpHook {
   Index multiply_adds = 0;
 };
 
+TEST_CASE("each gradient is announced once, when it is whole, and the later layer's first") {
+  const Tensor first = full({}, 2).set_requires_grad();
+  const Tensor second = full({}, 3).set_requires_grad();
+  std::vector<double> heard;
+  backward(first * first * second, {.on_gradient = [&](const Node& /*of*/, const Tensor& grad) {
+             heard.push_back(grad.item());
+           }});
+  CHECK(heard == std::vector<double>{4, 12});
+}
+
 TEST_CASE("gradients add up over paths and over passes") {
   Tensor x = leaf({1, 2});
   sum(x * x + x).backward();

@@ -6,8 +6,9 @@
 TEST_CASE("every command has an example, and takes the common flags") {
   const Shell shell;
   for (const std::string command :
-       {"train", "predict", "evaluate", "compare", "explain", "inspect", "sort", "slice", "measure",
-        "landmarks train", "landmarks predict", "models", "info"}) {
+       {"train", "predict", "evaluate", "compare", "tune", "autoaugment", "cross-validate",
+        "explain", "inspect", "sort", "slice", "measure", "landmarks train", "landmarks predict",
+        "models", "info"}) {
     const Reply help = shell(command + " --help");
     CHECK(help.status == 0);
     CHECK(has(help.out, "Example:\n  tiny-ortho " + command));

@@ -27,10 +27,13 @@ struct Shell : ScratchFolder {
   Shell() { write_phantom_folders(path() / "data"); }
 
   Reply operator()(const std::string& arguments, const std::string& program = "tiny-ortho") const {
-    const std::string command = join_text("cd '", path().string(), "' && '", TINY_ORTHO_PROGRAMS,
-                                          "/", program, "' ", arguments, " >.out 2>.err");
+    return command(join_text("'", TINY_ORTHO_PROGRAMS, "/", program, "' ", arguments));
+  }
+
+  Reply command(const std::string& line) const {
+    const std::string whole = join_text("cd '", path().string(), "' && ", line, " >.out 2>.err");
     // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): a shell is how users run it
-    const int status = std::system(command.c_str());
+    const int status = std::system(whole.c_str());
     return {WEXITSTATUS(status), read_file(path() / ".out"), read_file(path() / ".err")};
   }
 
@@ -63,6 +66,9 @@ inline std::vector<std::string> lines_of(const std::string& output) {
 inline bool has(const std::string& text, const std::string& part) {
   return text.find(part) != std::string::npos;
 }
+
+inline const std::string small_model =
+    "--model photo_cnn_facial --weights none --size 24 --epochs 2 --optimizer sgd";
 
 inline std::string quick_training(const std::string& rest) {
   return "train --model vit_tiny_patch16_224 --weights none --size 32 --epochs 1 --optimizer sgd " +

@@ -73,6 +73,15 @@ TEST_CASE("the surgery study, and its two models on a new cephalogram and on noi
             "not found: N\n"));
 }
 
+TEST_CASE("the Angle study") {
+  const Shell shell;
+  check_quick_study(shell, "study-angle", 0.8,
+                    {"Specificity, validation against lr", "What the policy kept",
+                     "Corrected resampled t", "Mean ROC curves", "0.63 to 0.64"});
+  CHECK(shell.json_in("study/cross_validation.json")["arms"].size() == 2);
+  CHECK(has(shell.output_of("--quick --out study --resume", "study-angle"), "finished already"));
+}
+
 TEST_CASE("the photo study, and sorting a mixed folder with its two models") {
   const Shell shell;
   check_quick_study(shell, "study-photos", 0.9, {"The facial model", "The intraoral model"});

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <map>
 #include <memory>
@@ -17,6 +18,8 @@ struct GradOptions {
   Tensor seed{};              ///< the gradient at the output; 1 for a scalar if undefined
   bool create_graph = false;  ///< record the pass, so that its results can be differentiated
   bool retain_graph = false;  ///< keep the tape for another pass; `create_graph` implies it
+  /// Hears of each wanted gradient as soon as it is whole, while the pass goes on.
+  std::function<void(const Node& of, const Tensor& grad)> on_gradient{};
 };
 
 namespace detail {
@@ -66,6 +69,7 @@ class BackwardPass {
     bool is_target = false;
     bool seen = false;
     bool runs = false;  // whether a target lies behind it
+    Index awaited = 0;  // the shares of its gradient that are still to come
     Tensor grad;
   };
 
@@ -100,6 +104,9 @@ class BackwardPass {
                    std::ranges::any_of(node.inputs, [&](const auto& x) { return is_needed(x); });
       require(!entry.runs || node.backward, "backward: it has run through this ", node.op,
               " already, which freed what was saved; it cannot run twice without retain_graph");
+      for (const auto& input : node.inputs) {
+        if (entry.runs && is_needed(input)) ++entry_of(input).awaited;
+      }
     }
   }
 
@@ -125,7 +132,10 @@ class BackwardPass {
       Tensor grad = std::move(grads[i]);
       if (grad.shape() != input.shape)
         grad = sum_to(to(grad, accumulator_of(grad.dtype())), input.shape);
-      accumulate(entry_of(node.inputs[i]).grad, to(grad, input.dtype));
+      Entry& earlier = entry_of(node.inputs[i]);
+      accumulate(earlier.grad, to(grad, input.dtype));
+      if (--earlier.awaited == 0 && earlier.is_target && options_.on_gradient)
+        options_.on_gradient(input, earlier.grad);
     }
   }
 

@@ -186,6 +186,9 @@ struct Gpu {
   std::function<void()> (*record)(const std::function<void()>& work);
   /// The GPU's name, or why there is none.
   std::string (*describe)();
+  /// Takes GPU `number`, counting round those that the host has. Call it before any other use, on
+  /// the thread that will launch the kernels.
+  void (*choose)(int number);
 };
 
 /// Set by the CUDA back end when it is linked.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -78,14 +79,33 @@ inline int cgroup_cores(const std::string& root = "/sys/fs/cgroup",
   return cores;
 }
 
-/// The cores that this process may really use, given its affinity and its container's quota.
-inline int usable_cores() {
-  auto cores = static_cast<int>(std::thread::hardware_concurrency());
+using Cores = std::bitset<1024>;
+
+/// Those that this process may run on. None, where the system does not say.
+inline Cores allowed_cores() {
+  Cores cores;
 #ifdef __linux__
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  if (const int quota = cgroup_cores(); quota > 0) cores = std::min(cores, quota);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
+  for (std::size_t i = 0; i < cores.size(); ++i) cores[i] = CPU_ISSET(i, &allowed);
 #endif
+  return cores;
+}
+
+/// Lets this thread, and those that it starts, run wherever the parent process may.
+inline void take_parents_cores() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(getppid(), sizeof allowed, &allowed) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
+/// The cores that this process may really use, given its affinity and its container's quota.
+inline int usable_cores() {
+  auto cores = static_cast<int>(allowed_cores().count());
+  if (cores == 0) cores = static_cast<int>(std::thread::hardware_concurrency());
+  if (const int quota = cgroup_cores(); quota > 0) cores = std::min(cores, quota);
   return std::max(cores, 1);
 }
 

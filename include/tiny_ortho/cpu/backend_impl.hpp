@@ -69,20 +69,17 @@ const Input& as_fp32(const Input& input) {
 inline Tensor as_fp32(const Tensor& x) {
   if (!is_bf16(x)) return x;
   return derived(x, Derivation::conversion, {}, [&] {
-    Tensor wide = Tensor::empty(x.shape(), DType::fp32, Device::cpu);
     // A transposed matrix stays so, since reordering it here would be slow.
-    if (x.rank() == 3 && x.stride(1) == 1 && x.stride(2) != 1) {
-      const auto turned = [](const Tensor& y) {
-        return y.as_strided({y.size(0), y.size(2), y.size(1)},
-                            {y.stride(0), y.stride(2), y.stride(1)});
-      };
-      wide = turned(Tensor::empty(turned(x).shape(), DType::fp32, Device::cpu));
-      Tensor rows = turned(wide);
-      tuned_copy(rows, turned(x));
-    } else {
-      tuned_copy(wide, x);
-    }
-    return wide;
+    const bool is_turned = x.rank() == 3 && x.stride(1) == 1 && x.stride(2) != 1;
+    const auto in_memory_order = [&](const Tensor& y) {
+      return !is_turned ? y
+                        : y.as_strided({y.size(0), y.size(2), y.size(1)},
+                                       {y.stride(0), y.stride(2), y.stride(1)});
+    };
+    const Tensor rows = in_memory_order(x);
+    Tensor wide = Tensor::empty(rows.shape(), DType::fp32, Device::cpu);
+    tuned_copy(wide, rows);
+    return in_memory_order(wide);
   });
 }
 inline Epilogue as_fp32(const Epilogue& epilogue) {

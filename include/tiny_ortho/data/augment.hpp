@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <string>
 
 #include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/data/filters.hpp"
+#include "tiny_ortho/data/policy.hpp"
 #include "tiny_ortho/io/resize.hpp"
 
 namespace tiny_ortho::data {
@@ -19,6 +21,7 @@ struct Factor {
   constexpr Factor(double spread) : Factor(1 - spread, 1 + spread) {}
   constexpr Factor(double least, double most) : low(least), high(most) {}
   bool operator==(const Factor&) const = default;
+  double draw(Random& random) const { return random.uniform(low, high); }
   friend std::string to_string(const Factor& factor) {
     return join_text(factor.low, ":", factor.high);
   }
@@ -54,9 +57,20 @@ struct Augmentation {
   double median = 0;       ///< the chance of a 3×3 median filter
   double flip = 0;         ///< the chance of swapping left and right
   double chance = 1;       ///< of each of: cropping, moving, changing colours, and noise
+  std::shared_ptr<const Policy> policy{};  ///< learned changes, which follow all of these
 
   static Augmentation none() { return {0, 0, 0, 0, 0, 0}; }
   bool operator==(const Augmentation&) const = default;
+
+  Warp draw_warp(Index width, Index height, Random& random) const {
+    return {.degrees = random.uniform(-rotation, rotation),
+            .scale = zoom.draw(random),
+            .right = random.uniform(-shift, shift) * static_cast<double>(width),
+            .down = random.uniform(-shift, shift) * static_cast<double>(height)};
+  }
+  Tone draw_tone(Random& random) const {
+    return {brightness.draw(random), contrast.draw(random), gamma.draw(random)};
+  }
 
   void check() const {
     const auto within = [](const char* name, double value, double most) {
@@ -100,15 +114,15 @@ inline Image random_part(const Image& image, double across, double down, Random&
 
 /// One random variant of an 8-bit image, of the same size. The same `random` gives the same
 /// variant.
-inline Image augment(Image image, const Augmentation& most, Random random) {
+inline Image augment(Image image, Augmentation most, Random random) {
+  if (const std::shared_ptr<const Policy> policy = std::exchange(most.policy, nullptr))
+    return replay(*policy, augment(std::move(image), most, random), random.fork(2));
   if (most == Augmentation::none()) return image;
   most.check();
   const Index width = image.width();
   const Index height = image.height();
   Random choices = random.fork(0);
   const auto happens = [&] { return choices.chance(most.chance); };
-  const auto up_to = [&](double limit) { return random.uniform(-limit, limit); };
-  const auto draw = [&](Factor factor) { return random.uniform(factor.low, factor.high); };
 
   if (choices.chance(most.flip)) image = mirror(image);
   if (choices.chance(most.median)) image = median_filter(image);
@@ -122,16 +136,15 @@ inline Image augment(Image image, const Augmentation& most, Random random) {
     image = detail::random_part(image, 1 - most.trim_width, 1 - most.trim_height, choices);
   }
   if (happens()) {
-    image = warp(image, {.degrees = up_to(most.rotation),
-                         .scale = draw(most.zoom),
-                         .right = up_to(most.shift) * static_cast<double>(width),
-                         .down = up_to(most.shift) * static_cast<double>(height),
-                         .shear = choices.uniform(-most.shear, most.shear)});
+    Warp by = most.draw_warp(width, height, random);
+    by.shear = choices.uniform(-most.shear, most.shear);
+    image = warp(image, by);
   }
   if (happens()) {
-    image = retone(image, {draw(most.brightness), draw(most.contrast), draw(most.gamma)});
-    const double saturation = draw(most.saturation);
-    if (saturation != 1 || most.hue > 0) image = recolour(image, saturation, up_to(most.hue));
+    image = retone(image, most.draw_tone(random));
+    const double saturation = most.saturation.draw(random);
+    if (saturation != 1 || most.hue > 0)
+      image = recolour(image, saturation, random.uniform(-most.hue, most.hue));
   }
   if (most.noise > 0 && happens()) image = add_noise(image, most.noise, random.fork(1));
   return image.width() == width && image.height() == height ? image : pad(image, width, height);

@@ -25,6 +25,8 @@ inline std::string to_string(Split split) {
 }
 
 inline constexpr Index unrated = -1;
+/// The class of a row that has none, where that is allowed.
+inline constexpr const char* no_label = "(no label)";
 
 struct Sample {
   std::string file{};  ///< relative to the dataset's folder

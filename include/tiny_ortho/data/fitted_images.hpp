@@ -2,26 +2,33 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "tiny_ortho/data/inputs.hpp"
+#include "tiny_ortho/data/kept_images.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
 
 namespace tiny_ortho::data {
 
+/// Lets runs on the very same samples, such as trials and folds, decode them only once.
+struct FittedCache {
+  Preprocessing preprocessing;
+  std::shared_ptr<KeptImages> images;
+};
+
 struct FittedImagesOptions {
-  /// Images past this many bytes are read again when needed. 2 GB holds 14,000 at 224x224 in
-  /// colour.
-  Index memory_budget = Index{2} << 30;
+  /// Images past this many bytes are read again when needed.
+  Index memory_budget = KeptImages::usual_budget;
   /// Called on the constructing thread as the images are read.
   OnProgress on_progress = {};
   /// Sees each whole image, on any thread.
   std::function<void(Index sample, const Image&)> on_image = {};
+  FittedCache* cache = nullptr;
 };
 
 class FittedImages : public Inputs {
@@ -29,32 +36,27 @@ class FittedImages : public Inputs {
   /// Reads every image. If any cannot be read, the error lists them all, one on each line.
   FittedImages(Dataset images, const Preprocessing& preprocessing,
                const FittedImagesOptions& options = {})
-      : Inputs(std::move(images)),
-        preprocessing_(preprocessing),
-        kept_(dataset().samples.size()),
-        fingerprints_(kept_.size()) {
+      : Inputs(std::move(images)), preprocessing_(preprocessing) {
     preprocessing.check();
-    std::atomic<Index> bytes = 0;
+    if (options.cache != nullptr && options.cache->preprocessing == preprocessing)
+      kept_ = options.cache->images;
+    if (kept_) return;
+    kept_ = std::make_shared<KeptImages>(std::ssize(dataset().samples), options.memory_budget);
     const auto keep = [&](Index sample, const Image& image) {
       if (options.on_image) options.on_image(sample, image);
-      Image fitted = dataset().samples[sample].box
-                         ? preprocessing_.fit(dataset().cropped(sample, image))
-                         : preprocessing_.fit(image);
-      std::uint64_t hash = 0;
-      for (const std::uint8_t level : fitted.samples()) hash = random_bits(hash, level);
-      fingerprints_[sample] = hash;
-      const Index total = bytes += std::ssize(fitted.samples());
-      if (total <= options.memory_budget) kept_[sample] = std::move(fitted);
+      kept_->keep(sample, dataset().samples[sample].box
+                              ? preprocessing_.fit(dataset().cropped(sample, image))
+                              : preprocessing_.fit(image));
     };
     require_readable(for_each_image(dataset(), keep, options.on_progress), dataset());
+    if (options.cache != nullptr) *options.cache = {preprocessing, kept_};
   }
 
   const Preprocessing& preprocessing() const { return preprocessing_; }
 
   /// The fitted image of a sample. Any thread may ask.
   Image operator[](Index sample) const {
-    return kept_.at(sample).width() > 0 ? kept_[sample]
-                                        : preprocessing_.fit(dataset().picture(sample));
+    return kept_->get(sample, [&] { return preprocessing_.fit(dataset().picture(sample)); });
   }
 
   /// From now on, each channel of the training images gets mean 0 and deviation 1.
@@ -88,12 +90,11 @@ class FittedImages : public Inputs {
     preprocessing_.normalise(augment((*this)[sample], augmentation, random), input);
   }
 
-  std::uint64_t fingerprint(Index sample) const override { return fingerprints_.at(sample); }
+  std::uint64_t fingerprint(Index sample) const override { return kept_->fingerprint(sample); }
 
  private:
   Preprocessing preprocessing_;
-  std::vector<Image> kept_;
-  std::vector<std::uint64_t> fingerprints_;
+  std::shared_ptr<KeptImages> kept_;
 };
 
 }  // namespace tiny_ortho::data

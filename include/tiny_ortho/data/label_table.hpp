@@ -62,7 +62,8 @@ inline std::wstring patient_key(std::string typed) {
 
 class TableReader {
  public:
-  TableReader(const Table& table, const ReadOptions& options) : table_(table), options_(options) {
+  TableReader(const Table& table, const ReadOptions& options, bool may_lack_labels)
+      : table_(table), options_(options), may_lack_labels_(may_lack_labels) {
     dataset_.samples.resize(table.rows());
     for (Index row = 0; row < table.rows(); ++row) {
       dataset_.samples[row] = {.file = join_text("row ", row + 1), .place = table.place(row)};
@@ -115,13 +116,7 @@ class TableReader {
               "; give paths relative to the table");
     }
     read_boxes();
-    dataset_.read = [folder, samples = dataset_.samples](Index i) {
-      try {
-        return read_image(folder / samples.at(i).file);
-      } catch (const Error& error) {
-        throw Error(samples[i].place, ": ", error.what());
-      }
-    };
+    read_images_in(folder, dataset_);
   }
 
   void read_boxes() {
@@ -146,21 +141,22 @@ class TableReader {
     const std::vector<std::string> names = options_.label.empty()
                                                ? std::vector<std::string>{"label", "class"}
                                                : std::vector{options_.label};
-    if (options_.use == Use::looking && options_.label.empty() && !table_.find(names)) return;
+    if (may_lack_labels_ && options_.label.empty() && !table_.find(names)) return;
     const Index column = table_.column(names);
     taken_.insert(column);
     std::vector<std::string> labels = uniform_cells(table_, column);
     for (Index row = 0; row < table_.rows(); ++row) {
       // Beside "+", a "-" is a class.
       if (table_.cell(row, column) == "-") labels[row] = table_.cell(row, column);
-      require(!labels[row].empty() || options_.use == Use::looking, table_.place(row),
-              ": it has no label");
-      if (labels[row].empty()) labels[row] = "(no label)";
+      require(!labels[row].empty() || may_lack_labels_, table_.place(row), ": it has no label");
+      if (labels[row].empty()) labels[row] = no_label;
       if (const auto given = class_named(options_.classes, labels[row]))
         labels[row] = options_.classes[*given];
     }
     const std::set<std::string> found(labels.begin(), labels.end());
-    dataset_.classes = classes_for({found.begin(), found.end()}, options_, table_.path());
+    dataset_.classes = classes_for(
+        {found.begin(), found.end()},
+        {options_.classes, may_lack_labels_ ? Use::looking : options_.use}, table_.path());
     for (Index row = 0; row < table_.rows(); ++row)
       dataset_.samples[row].label = label_of(labels[row], row, column);
   }
@@ -287,6 +283,7 @@ class TableReader {
 
   const Table& table_;
   const ReadOptions& options_;
+  bool may_lack_labels_;
   Dataset dataset_;
   std::set<Index> taken_;
 };
@@ -299,7 +296,9 @@ inline Dataset read_label_table(const std::filesystem::path& path,
   std::vector<std::string> keys = options.has_images ? file_columns : std::vector<std::string>();
   if (!options.has_images || options.use == Use::looking)
     keys.push_back(options.label.empty() ? "label" : options.label);
-  Dataset dataset = detail::TableReader(Table(path, keys, options.encoding), options).read();
+  Dataset dataset =
+      detail::TableReader(Table(path, keys, options.encoding), options, options.use == Use::looking)
+          .read();
   if (options.use == Use::training) check_trainable(dataset, path.string());
   return dataset;
 }

@@ -7,6 +7,7 @@
 
 #include "tiny_ortho/data/file_finder.hpp"
 #include "tiny_ortho/data/landmarks.hpp"
+#include "tiny_ortho/data/source.hpp"
 #include "tiny_ortho/data/split_folders.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/io/json.hpp"
@@ -15,17 +16,6 @@ namespace tiny_ortho::data {
 namespace detail {
 
 using tiny_ortho::detail::Json, tiny_ortho::detail::naming_file, tiny_ortho::detail::parse_json;
-
-inline void read_images_in(const std::filesystem::path& folder, LandmarkSet& set) {
-  set.images.classes.names = {"all"};
-  set.images.read = [folder, samples = set.images.samples](Index i) {
-    try {
-      return read_image(folder / samples.at(i).file);
-    } catch (const Error& error) {
-      throw Error(samples[i].place, ": ", error.what());
-    }
-  };
-}
 
 inline std::optional<Place> stated_size(const Json& image, const char* width, const char* height) {
   if (!image.value(width, Json()).is_number() || !image.value(height, Json()).is_number() ||
@@ -115,7 +105,8 @@ inline LandmarkSet read_coco(const std::filesystem::path& path) {
     for (const Json& object : file.at("annotations")) {
       if (!object.value("keypoints", Json::array()).empty()) add_coco_object(set, object, samples);
     }
-    read_images_in(path.parent_path(), set);
+    set.images.classes.names = {"all"};
+    read_images_in(path.parent_path(), set.images);
     return set;
   });
 }
@@ -150,7 +141,8 @@ inline LandmarkSet read_labelme(const std::filesystem::path& folder) {
   }
   require(!set.names.empty(), "there are no LabelMe files with points in ", folder.string());
   for (Annotation& annotation : set.annotations) annotation.points.resize(set.names.size());
-  read_images_in(folder, set);
+  set.images.classes.names = {"all"};
+  read_images_in(folder, set.images);
   return set;
 }
 

@@ -8,7 +8,7 @@ namespace tiny_ortho::data {
 
 /// It opens no image. The other columns are those of `read_label_table`, and `spacing`.
 inline LandmarkSet read_landmark_table(const std::filesystem::path& path,
-                                       ReadOptions options = {}) {
+                                       const ReadOptions& options = {}) {
   const Table table(path, file_columns, options.encoding);
   LandmarkSet set;
   std::vector<std::array<Index, 2>> columns;
@@ -28,11 +28,7 @@ inline LandmarkSet read_landmark_table(const std::filesystem::path& path,
   require(!columns.empty(), table.path(),
           " has no landmarks; each needs two columns, such as ANS_x and ANS_y");
 
-  const bool must_have_patients = options.use == Use::training;
-  options.use = Use::looking;  // labels are optional
-  set.images = detail::TableReader(table, options).read();
-  for (const std::string& note : set.images.notes)
-    require(!must_have_patients || !note.starts_with(table.path() + ", line"), note);
+  set.images = detail::TableReader(table, options, true).read();
   set.has_labels = !set.images.classes.names.empty();
   if (!set.has_labels) set.images.classes.names = {"all"};
   set.images.notes.clear();

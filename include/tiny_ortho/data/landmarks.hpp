@@ -25,6 +25,13 @@ struct LandmarkSet {
   std::vector<Annotation> annotations{};  ///< one for each image
   bool has_labels = false;
 
+  /// Throws if its row has none.
+  const std::string& label(Index i) const {
+    const std::string& name = images.classes.names.at(images.samples.at(i).label);
+    require(name != no_label, place(i), ": it has no label");
+    return name;
+  }
+
   /// In any letter case, and with a space or an underscore between its words.
   std::optional<Index> find(const std::string& name) const {
     const auto plain = [](const std::string& typed) {

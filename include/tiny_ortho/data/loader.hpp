@@ -17,6 +17,7 @@
 #include "tiny_ortho/data/fitted_images.hpp"
 #include "tiny_ortho/data/sampler.hpp"
 #include "tiny_ortho/data/streams.hpp"
+#include "tiny_ortho/ops/dropout.hpp"
 
 namespace tiny_ortho::data {
 
@@ -30,6 +31,9 @@ struct LoaderOptions {
   std::uint64_t seed = 0;
   Augmentation augmentation = {};
   Balance balance = Balance::none;
+  /// Where several processes share each batch, this one gets only its part, which may be empty.
+  Index rank = 0;
+  Index ranks = 1;
 };
 
 /// Each `for (auto [images, labels] : loader)` is one epoch. The training split is shuffled and
@@ -47,6 +51,9 @@ class Loader {
     if (split != Split::train) options_.augmentation = Augmentation::none();
     require(sampler_.sample_count() > 0, "loader: there are no ", split, " images");
     options.augmentation.check();
+    require(options.ranks == 1 || options.batch >= 2 * options.ranks, "batch: each of ",
+            options.ranks, " ranks needs 2 samples, for batch norm, but the whole batch is only ",
+            options.batch);
   }
   Loader(Inputs&&, Split, const LoaderOptions& = {}) = delete;
 
@@ -56,13 +63,24 @@ class Loader {
   Sampler& sampler() { return sampler_; }
   Index batch_count() const { return sampler_.batch_count(); }
 
+  /// This rank's samples in one step. A short last batch goes to fewer ranks, so that none has only
+  /// one.
+  BatchPart part(Index step) const {
+    const Index total = sampler_.batch_size(step);
+    const Index busy = std::clamp<Index>(total / 2, 1, options_.ranks);
+    const auto start = [&](Index rank) { return total * std::min(rank, busy) / busy; };
+    return {start(options_.rank), start(options_.rank + 1) - start(options_.rank), total};
+  }
+
   class Iterator {
    public:
     explicit Iterator(Loader& loader) : loader_(&loader), epoch_(loader.sampler_.epoch()) {
       std::map<Index, Index> seen;
       for (const std::vector<Index>& batch : loader.sampler_.next_epoch()) {
-        plan_.emplace_back();
-        for (const Index sample : batch) plan_.back().push_back({sample, seen[sample]++});
+        std::vector<Draw> draws;
+        for (const Index sample : batch) draws.push_back({sample, seen[sample]++});
+        const BatchPart own = loader.part(std::ssize(plan_));
+        plan_.emplace_back(draws.begin() + own.first, draws.begin() + own.first + own.count);
       }
       ++*this;
     }

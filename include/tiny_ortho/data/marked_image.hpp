@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "tiny_ortho/data/augment.hpp"
-#include "tiny_ortho/io/points.hpp"
+#include "tiny_ortho/io/image.hpp"
 
 namespace tiny_ortho::data {
 
@@ -12,32 +12,21 @@ struct MarkedImage {
   Image image;
   Landmarks points;
 
-  Place size() const {
-    return {static_cast<double>(image.width()), static_cast<double>(image.height())};
-  }
-
-  /// The same points on `resized`, a copy of the image at another size.
-  MarkedImage on(Image resized) const {
-    MarkedImage result{std::move(resized), points};
-    const Place factors(result.size().real() / size().real(), result.size().imag() / size().imag());
-    for (auto& point : result.points) {
-      if (point) point = stretched(*point, factors);
-    }
-    return result;
+  /// The same points on `copy`, which is the image at another size.
+  MarkedImage on(Image copy) const {
+    Landmarks moved = resized(points, size_of(image), size_of(copy));
+    return {std::move(copy), std::move(moved)};
   }
 };
 
 /// Mirrors, turns, scales and moves an 8-bit image, and changes its exposure. A point that leaves
 /// the image becomes missing.
 inline MarkedImage augment(MarkedImage marked, const Augmentation& most, Random random) {
-  const Place size = marked.size();
-  const auto up_to = [&](double limit) { return random.uniform(-limit, limit); };
-  const auto draw = [&](Factor factor) { return random.uniform(factor.low, factor.high); };
+  const Place size = size_of(marked.image);
   const bool mirrors = random.chance(most.flip);
-  const Warp by{up_to(most.rotation), draw(most.zoom), up_to(most.shift) * size.real(),
-                up_to(most.shift) * size.imag()};
-  marked.image = retone(warp(mirrors ? mirror(marked.image) : marked.image, by),
-                        {draw(most.brightness), draw(most.contrast), draw(most.gamma)});
+  const Warp by = most.draw_warp(marked.image.width(), marked.image.height(), random);
+  marked.image =
+      retone(warp(mirrors ? mirror(marked.image) : marked.image, by), most.draw_tone(random));
 
   // With y downward, multiplying by this turns clockwise.
   const Place turn = std::polar(by.scale, by.degrees * std::numbers::pi / 180);

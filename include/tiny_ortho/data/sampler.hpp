@@ -42,6 +42,10 @@ class Sampler {
     return left_over > (full > 0 ? 1 : 0) ? full + 1 : full;
   }
 
+  Index batch_size(Index step) const {
+    return step + 1 < batch_count() ? options_.batch : sample_count() - step * options_.batch;
+  }
+
   std::vector<std::vector<Index>> next_epoch() {
     std::vector<Index> order = draw(epoch_);
     if (options_.shuffle) random_for(Purpose::shuffling, options_.seed).fork(epoch_).shuffle(order);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tiny_ortho/data/dataset.hpp"
+#include "tiny_ortho/io/image.hpp"
 
 namespace tiny_ortho::data {
 
@@ -59,6 +61,17 @@ inline Classes classes_for(const std::vector<std::string>& found, const ReadOpti
   require(options.use != Use::training || found.size() > 1, source, " has only one class, '",
           found.empty() ? "" : found.front(), "': training needs at least two");
   return options.classes.empty() ? order_classes(found) : order_classes(found, options.classes);
+}
+
+/// From now on, `dataset.read` opens each sample's file, and its errors give the sample's place.
+inline void read_images_in(const std::filesystem::path& folder, Dataset& dataset) {
+  dataset.read = [folder, samples = dataset.samples](Index i) {
+    try {
+      return read_image(folder / samples.at(i).file);
+    } catch (const Error& error) {
+      throw Error(samples[i].place, ": ", error.what());
+    }
+  };
 }
 
 inline void check_trainable(const Dataset& dataset, const std::string& source) {

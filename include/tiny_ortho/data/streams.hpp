@@ -8,7 +8,16 @@
 namespace tiny_ortho::data {
 
 /// Add new purposes at the end: moving one would change every seeded run.
-enum class Purpose { splitting, shuffling, augmenting, dropout, balancing, copying };
+enum class Purpose {
+  splitting,
+  shuffling,
+  augmenting,
+  dropout,
+  balancing,
+  copying,
+  searching,
+  tuning
+};
 
 inline Random random_for(Purpose purpose, std::uint64_t seed) {
   return Random(seed).fork(static_cast<std::uint64_t>(purpose));

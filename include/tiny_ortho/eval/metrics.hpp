@@ -64,6 +64,13 @@ inline constexpr Named<Figure> overall_figures[] = {
     {"kappa_quadratic", "Quadratic kappa", &Metrics::kappa_quadratic},
     {"calibration_error", "Calibration error", &Metrics::calibration_error}};
 
+/// Those that clinical papers lead with. They are defined for any samples.
+inline constexpr Named<Figure> headline_figures[] = {
+    {"accuracy", "Accuracy", &Metrics::accuracy},
+    {"macro_f1", "F1", &Metrics::macro_f1},
+    {"macro_recall", "Sensitivity", &Metrics::macro_recall},
+    {"macro_specificity", "Specificity", &Metrics::macro_specificity}};
+
 inline constexpr Named<std::vector<Figure>> class_figures[] = {
     {"class_precision", "Precision", &Metrics::class_precision},
     {"class_recall", "Recall (sensitivity)", &Metrics::class_recall},

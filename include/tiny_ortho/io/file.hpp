@@ -15,6 +15,13 @@
 #include "tiny_ortho/core/system.hpp"
 
 namespace tiny_ortho {
+
+/// The system refused a read or a write, as when a disk is full.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
 namespace detail {
 
 struct CloseFile {
@@ -26,7 +33,7 @@ using OpenFile = std::unique_ptr<std::FILE, CloseFile>;
 inline void check_file_call(bool succeeded, const char* verb, const std::filesystem::path& path) {
   if (succeeded) return;
   const std::string reason = std::generic_category().message(errno);
-  throw Error("cannot ", verb, " ", path.string(), ": ", reason);
+  throw FileError("cannot ", verb, " ", path.string(), ": ", reason);
 }
 
 // Asks for the size first, since that refuses a folder, and a pipe that would block for ever.
@@ -72,7 +79,7 @@ class AtomicFile {
     draft_.replace_filename(join_text(".partial-", std::random_device()()));
     std::error_code failure;
     if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path(), failure);
-    require(!failure, "cannot write ", path_.string(), ": ", failure.message());
+    if (failure) throw FileError("cannot write ", path_.string(), ": ", failure.message());
     file_.reset(std::fopen(draft_.c_str(), "wbx"));
     check(file_ != nullptr);
   }

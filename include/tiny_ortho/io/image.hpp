@@ -29,6 +29,10 @@ inline bool add_image_format(const ImageFormat& format) {
   return true;
 }
 
+inline Place size_of(const Image& image) {
+  return {static_cast<double>(image.width()), static_cast<double>(image.height())};
+}
+
 inline bool is_dicom(std::string_view file) {
   return file.size() >= 132 && file.substr(128, 4) == "DICM";
 }

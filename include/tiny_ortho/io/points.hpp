@@ -18,4 +18,12 @@ inline Place stretched(Place place, Place factors) {
   return {place.real() * factors.real(), place.imag() * factors.imag()};
 }
 
+/// The same points, once their image has gone from one size to another.
+inline Landmarks resized(Landmarks points, Place from, Place to) {
+  for (auto& point : points) {
+    if (point) point = stretched(*point, {to.real() / from.real(), to.imag() / from.imag()});
+  }
+  return points;
+}
+
 }  // namespace tiny_ortho

@@ -11,6 +11,7 @@
 
 #include "tiny_ortho/core/linkage.hpp"
 #include "tiny_ortho/io/exif.hpp"
+#include "tiny_ortho/io/image.hpp"
 #include "tiny_ortho/models/detection/keypoint_rcnn.hpp"
 #include "tiny_ortho/models/weights.hpp"
 
@@ -105,10 +106,6 @@ class LandmarkDetector {
       if (finding.mean_confidence() >= least_confidence) return finding;
     }
     return std::nullopt;
-  }
-
-  static Place size_of(const Image& image) {
-    return {static_cast<double>(image.width()), static_cast<double>(image.height())};
   }
 
   std::vector<std::string> names;

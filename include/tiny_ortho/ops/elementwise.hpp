@@ -181,7 +181,13 @@ inline Tensor minimum(const Operand& a, const Operand& b) {
 /// A value exactly on a limit keeps its whole gradient.
 inline Tensor clamp(const Tensor& x, double low, double high) {
   require(low <= high, "clamp: the lower limit, ", low, ", is above the upper one, ", high);
-  return where(less(x, low), low, where(greater(x, high), high, x));
+  const Op op("clamp", {x});
+  const Tensor raised = raw::elementwise("clamp", Elementwise::maximum, x, Operand(low).beside(x));
+  const Tensor y = raw::elementwise("clamp", Elementwise::minimum, raised, Operand(high).beside(x));
+  return op.finish(
+      y, [in = op.save(x), out = op.save_output(y)](const Tensor& grad, const Needs&) -> Gradients {
+        return {keep_if(grad, equal(*in, *out))};
+      });
 }
 
 // Functions of one value, each with the chain rule for its derivative.

@@ -24,10 +24,13 @@ struct LineChart {
   std::string y_title;
   std::vector<Series> series{};
   std::optional<double> kept_epoch{};
-  bool is_roc = false;  ///< from 0 to 1 both ways, with the diagonal of chance
+  bool is_roc = false;     ///< from 0 to 1 both ways, with the diagonal of chance
+  bool is_zoomed = false;  ///< whether its y axis may leave out 0
 };
 
 namespace detail {
+
+inline constexpr std::size_t most_charted_classes = 30;
 
 inline std::string pixels(double value) { return text::fixed(value, 1); }
 
@@ -85,10 +88,29 @@ struct Scale {
   }
 };
 
+// `prefix` goes before each number.
+inline std::string x_axis(const Scale& x, const Scale& y, const std::string& title,
+                          const std::string& prefix = "") {
+  std::string svg = label((x.from + x.to) / 2, y.from + 30, title);
+  x.for_each_tick([&](double at, const std::string& value) {
+    svg += line(at, y.to, at, y.from, "stroke='#e5e5e5'") + label(at, y.from + 12, prefix + value);
+  });
+  return svg;
+}
+
+inline std::string y_axis(const Scale& x, const Scale& y, const std::string& title) {
+  std::string svg = label(12, (y.from + y.to) / 2, title, "middle", -90);
+  y.for_each_tick([&](double at, const std::string& value) {
+    svg += line(x.from, at, x.to, at, "stroke='#e5e5e5'") + label(x.from - 6, at, value, "end");
+  });
+  return svg;
+}
+
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
+inline constexpr const char* colours[] = {"#0072B2", "#D55E00", "#009E73", "#CC79A7",
+                                          "#E69F00", "#56B4E9", "#000000"};
+
 inline std::string stroke_of(std::size_t number, bool is_summary) {
-  constexpr const char* colours[] = {"#0072B2", "#D55E00", "#009E73", "#CC79A7",
-                                     "#E69F00", "#56B4E9", "#000000"};
   constexpr const char* dashes[] = {"none", "2 3", "9 3 2 3"};
   return join_text("fill='none' stroke-width='1.8' stroke='", colours[number % 7],
                    "' stroke-dasharray='", is_summary ? "6 4" : dashes[number / 7 % 3], "'");
@@ -115,7 +137,7 @@ inline std::string svg_of(const LineChart& chart) {
   using namespace detail;
   constexpr double left = 56, right = 410, top = 16;
   const double bottom = chart.is_roc ? 330 : 240;
-  eval::Point least{chart.is_roc ? 0 : HUGE_VAL, 0};
+  eval::Point least{chart.is_roc ? 0 : HUGE_VAL, chart.is_zoomed ? HUGE_VAL : 0};
   eval::Point most{1, chart.is_roc ? 1 : 0.01};
   for (const Series& series : chart.series) {
     for (const eval::Point& point : series.points) {
@@ -124,17 +146,9 @@ inline std::string svg_of(const LineChart& chart) {
     }
   }
   const Scale x(std::min(least.x, most.x), most.x, chart.is_roc ? 0.2 : 1, left, right);
-  const Scale y(least.y, most.y, 1e-3, bottom, top);
+  const Scale y(std::min(least.y, most.y), most.y, 1e-3, bottom, top);
 
-  std::string svg;
-  x.for_each_tick([&](double at, const std::string& value) {
-    svg += line(at, top, at, bottom, "stroke='#e5e5e5'") + label(at, bottom + 12, value);
-  });
-  y.for_each_tick([&](double at, const std::string& value) {
-    svg += line(left, at, right, at, "stroke='#e5e5e5'") + label(left - 6, at, value, "end");
-  });
-  svg += label((left + right) / 2, bottom + 30, chart.x_title) +
-         label(12, (top + bottom) / 2, chart.y_title, "middle", -90);
+  std::string svg = x_axis(x, y, chart.x_title) + y_axis(x, y, chart.y_title);
   const std::string guide = "stroke='#777' stroke-dasharray='3 3'";
   if (chart.is_roc) svg += line(left, bottom, right, top, guide);
   if (const auto kept = chart.kept_epoch)

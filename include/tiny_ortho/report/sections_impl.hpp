@@ -12,8 +12,6 @@
 namespace tiny_ortho::report {
 namespace detail {
 
-inline constexpr std::size_t most_charted_classes = 30;
-
 inline std::string about(const std::string& subject, const std::string& caption) {
   return subject.empty() ? caption : join_text(subject, ". ", caption);
 }

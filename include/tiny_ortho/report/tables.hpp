@@ -93,8 +93,9 @@ inline Rows cohort_table(const data::Dataset& dataset) {
 
 /// Paths are left out, and so is what does not apply.
 inline Rows settings_table(train::Settings settings, bool has_images) {
-  if (settings.weights != "none" && std::filesystem::exists(settings.weights))
-    settings.weights = "a local file";
+  for (std::string* source : {&settings.weights, &settings.policy}) {
+    if (train::names_a_file(*source)) *source = "a local file";
+  }
   Row changes;
   std::map<std::string, bool> is_augmentation;
   data::Augmentation none = data::Augmentation::none();
@@ -116,8 +117,11 @@ inline Rows settings_table(train::Settings settings, bool has_images) {
                        rows.push_back({name, join_text(value)});
                      }
                    });
+  if (settings.policy == "search" && !settings.policy_search.empty())
+    rows.push_back({"policy-search", text::listed(settings.policy_search)});
   if (has_images)
-    rows.push_back({"augmentation", changes.empty() ? "none" : text::listed(changes)});
+    rows.push_back({settings.policy.empty() ? "augmentation" : "other augmentation",
+                    changes.empty() ? "none" : text::listed(changes)});
   return rows;
 }
 

@@ -15,10 +15,10 @@
 
 namespace tiny_ortho::train {
 
-inline std::vector<Prediction> predict_all(const Classifier& classifier, const data::Inputs& inputs,
-                                           const data::OnProgress& on_progress = {}) {
-  std::vector<Index> samples(inputs.dataset().samples.size());
-  std::iota(samples.begin(), samples.end(), 0);
+inline std::vector<Prediction> predict_samples(const Classifier& classifier,
+                                               const data::Inputs& inputs,
+                                               const std::vector<Index>& samples,
+                                               const data::OnProgress& on_progress = {}) {
   std::vector<Prediction> predictions;
   for (std::span<const Index> left = samples; !left.empty();) {
     const auto batch = left.first(std::min<std::size_t>(left.size(), 8));
@@ -28,6 +28,13 @@ inline std::vector<Prediction> predict_all(const Classifier& classifier, const d
     if (on_progress) on_progress(std::ssize(predictions), std::ssize(samples));
   }
   return predictions;
+}
+
+inline std::vector<Prediction> predict_all(const Classifier& classifier, const data::Inputs& inputs,
+                                           const data::OnProgress& on_progress = {}) {
+  std::vector<Index> samples(inputs.dataset().samples.size());
+  std::iota(samples.begin(), samples.end(), 0);
+  return predict_samples(classifier, inputs, samples, on_progress);
 }
 
 /// Everything but the history.
@@ -42,13 +49,7 @@ inline Results assess(const Classifier& classifier, const data::Dataset& dataset
                                 dataset.samples[i].group});
     if (prediction.status) results.statuses.push_back(*prediction.status);
   }
-  for (const data::Split split : {data::Split::validation, data::Split::test}) {
-    const std::vector<eval::Outcome> outcomes = results.outcomes_of(split);
-    if (!outcomes.empty())
-      (split == data::Split::test ? results.test : results.validation) =
-          measure_with_intervals(outcomes, dataset.classes);
-  }
-  results.agreements = agreements(dataset, results.outcomes, results.last_split());
+  measure_outcomes(results);
   results.temperature = classifier.confidence().value_or(Confidence()).temperature;
   const models::Summary cost =
       summarise(models::find(classifier.architecture()), classifier.options());

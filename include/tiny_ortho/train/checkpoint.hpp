@@ -9,6 +9,7 @@
 #include "tiny_ortho/core/tensor.hpp"
 #include "tiny_ortho/io/safetensors.hpp"
 #include "tiny_ortho/train/history.hpp"
+#include "tiny_ortho/train/record.hpp"
 
 namespace tiny_ortho::train {
 
@@ -59,6 +60,14 @@ inline Checkpoint read_checkpoint(const std::filesystem::path& path) {
       checkpoint.parts[name.substr(0, slash)][name.substr(slash + 1)] = tensor;
     }
   }
+  return checkpoint;
+}
+
+/// To resume from: it throws, naming the change, unless the checkpoint has this `record`.
+inline Checkpoint read_checkpoint(const std::filesystem::path& path, const std::string& record) {
+  Checkpoint checkpoint = read_checkpoint(path);
+  const std::string change = first_change(checkpoint.record, record);
+  require(change.empty(), "cannot resume from ", path.string(), ": ", change);
   return checkpoint;
 }
 

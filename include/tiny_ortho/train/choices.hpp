@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/data/operations.hpp"
 #include "tiny_ortho/models/registry.hpp"
+#include "tiny_ortho/train/policy_options.hpp"
 #include "tiny_ortho/train/settings.hpp"
 
 namespace tiny_ortho::train {
@@ -74,6 +76,28 @@ void apply_choices(AnySettings& settings, Choices choices) {
   if (!choices.empty()) throw Error("there is no setting named '", choices.begin()->first, "'");
 }
 
+/// From a list of NAME=VALUE.
+inline Choices parse_choices(const std::vector<std::string>& assignments) {
+  Choices choices;
+  for (const std::string& assignment : assignments) {
+    const std::size_t sign = assignment.find('=');
+    require(sign != std::string::npos, "expected NAME=VALUE, got '", assignment, "'");
+    choices[text::trimmed(assignment.substr(0, sign))] = text::trimmed(assignment.substr(sign + 1));
+  }
+  return choices;
+}
+
+/// The defaults, changed by `choices`, and checked. A + also parts the `operations`.
+inline PolicySearchOptions policy_search_from(Choices choices) {
+  if (choices.contains("operations"))
+    choices["operations"] = text::replaced(choices["operations"], "+", "\n");
+  PolicySearchOptions options;
+  apply_choices(options, choices);
+  options.check();
+  for (const std::string& name : options.operations) data::find_operation(name);
+  return options;
+}
+
 /// The model's defaults, changed by `choices`, and checked.
 inline Settings settings_from(const Choices& choices) {
   require(choices.contains("model"), "--model is required; `tiny-ortho models` lists them");
@@ -81,8 +105,11 @@ inline Settings settings_from(const Choices& choices) {
       models::find(choices.at("model")),
       choices.contains("optimizer") ? choices.at("optimizer") : "",
       models::parse_trainable(choices.contains("trainable") ? choices.at("trainable") : "all"));
+  if (choices.contains("policy") && choices.at("policy") != "default")
+    settings.augmentation = data::Augmentation::none();
   apply_choices(settings, choices);
   settings.check();
+  policy_search_from(parse_choices(settings.policy_search));  // for its checks
   return settings;
 }
 

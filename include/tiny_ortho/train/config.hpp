@@ -28,6 +28,7 @@ inline std::string config_heading(const std::string& command) {
 inline std::string config_toml(Settings settings) {
   settings.data = detail::absolute_if_path(settings.data);
   settings.weights = detail::absolute_if_path(settings.weights);
+  if (names_a_file(settings.policy)) settings.policy = detail::absolute_if_path(settings.policy);
   return detail::config_heading("tiny-ortho train") + record_settings(settings);
 }
 
@@ -35,8 +36,10 @@ inline std::string config_toml(Settings settings) {
 inline std::string config_toml(const Choices& choices, const std::string& command) {
   std::string config = detail::config_heading(command);
   for (const auto& [name, value] : choices) {
-    const bool is_list = name == "classes" || name == "groups" || name == "ignore";
-    const bool is_path = name == "data" || name == "weights";
+    const bool is_list = name == "classes" || name == "groups" || name == "ignore" ||
+                         name == "policy-search" || name == "operations";
+    const bool is_path =
+        name == "data" || name == "weights" || (name == "policy" && names_a_file(value));
     config += is_list ? record_line(name, text::split(value, '\n'))
                       : record_line(name, is_path ? detail::absolute_if_path(value) : value);
   }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -71,14 +73,33 @@ inline double estimate_seconds(const std::vector<Arm>& arms, Device device) {
   return seconds;
 }
 
+/// For one of an experiment's runs, which one rank makes by itself.
+inline RunOptions one_rank_on(const data::Dataset& dataset, RunOptions options) {
+  options.resume = true;
+  options.team = &alone();
+  options.read = [&dataset](const std::filesystem::path&, const data::ReadOptions&) {
+    return dataset;
+  };
+  return options;
+}
+
+/// In a team, every rank makes the same calls, and gets the same trials.
 class Experiment {
  public:
   /// `config` says what decides the results, in the form of config.toml. With `options.resume`, a
   /// folder with the same is taken up again, and its finished runs are not repeated.
   Experiment(const std::filesystem::path& folder, const std::string& config, RunOptions options)
-      : folder_(folder, config, options.resume), options_(std::move(options)) {}
+      : folder_(folder, config, options.resume, *options.team), options_(std::move(options)) {}
 
   const RunFolder& folder() const { return folder_; }
+  const RunOptions& options() const { return options_; }
+
+  /// Every rank writes in the folder, so each must see it.
+  void claim() {
+    folder_.claim();
+    require(exists(folder_.config()), "rank ", options_.team->rank(), " cannot see ",
+            folder_.path().string(), "; the ranks need a shared file system");
+  }
 
   /// Fetches every arm's weights and tries its size, so that hours of work cannot end at a typing
   /// error.
@@ -88,31 +109,48 @@ class Experiment {
       const DeviceScope shapes_only(Device::meta);
       models::find(settings.model)
           .create({.width = settings.size.width, .height = settings.size.height});
-      if (settings.weights != "none" && options_.locate) options_.locate(settings.weights);
+      read_policy(settings);
+      fetch_weights(settings, options_);
     }
   }
 
-  /// Its files go in runs/, under its number and name. It gives nothing if the loss diverges.
-  std::optional<Trial> run(const Arm& arm, bool records_test = false) try {
-    folder_.claim();
-    ++runs_;
-    const std::string name = join_text(runs_ < 10 ? "0" : "", runs_, "-", text::slug(arm.name));
-    RunOptions options = options_;
-    options.resume = options.recalls_finished = true;
-    options.records_test = records_test;
-    options.read = [&](const std::filesystem::path&, const data::ReadOptions&) {
-      return arm.dataset;
+  /// Each arm's files go in runs/, under its number and name. One whose loss diverges gives
+  /// nothing. A rank takes the next arm whenever it is free, and rank 0 hears `on_start` for each.
+  std::vector<std::optional<Trial>> run_all(const std::vector<Arm>& arms,
+                                            const std::function<void(const Arm&)>& on_start = {},
+                                            bool records_test = false) {
+    claim();
+    Team& team = *options_.team;
+    const Index first = std::exchange(runs_, runs_ + std::ssize(arms)) + 1;
+    Index started = 0;
+    const auto hand_out = [&](const std::string& /*question*/) {
+      if (started < std::ssize(arms) && on_start) on_start(arms[started]);
+      return join_text(started++);
     };
-    const std::filesystem::path path = folder_.path() / "runs" / name;
-    std::optional<Results> results = train::run(arm.settings, path, options);
-    if (!results) throw Error(path.string(), " was taken by another run");
-    return Trial{arm.name, arm.settings, std::move(*results), path};
-  } catch (const Diverged&) {
-    return std::nullopt;
+    std::vector<std::string> own(arms.size());
+    team.consult(hand_out, [&](const Team::Desk& ask) {
+      for (Index i = 0; (i = std::stol(ask(""))) < std::ssize(arms);)
+        own[i] = packed_results(arms[i], path_of(arms[i], first + i), records_test);
+    });
+
+    std::vector<std::optional<Trial>> trials(arms.size());
+    for (Index i = 0; i < std::ssize(arms); ++i) {
+      const auto& [name, settings, dataset] = arms[i];
+      const std::string packed = text::listed(team.gather(own[i]), "");
+      if (!packed.empty())
+        trials[i] = {name, settings, unpack(packed, dataset, settings.training.keep),
+                     path_of(arms[i], first + i)};
+    }
+    return trials;
+  }
+
+  std::optional<Trial> run(const Arm& arm, bool records_test = false) {
+    return run_all({arm}, {}, records_test).front();
   }
 
   /// Makes the chosen run's model and results the folder's own. Write any report first.
   void finish(const std::vector<Trial>& trials, const Trial& chosen) const {
+    if (!options_.team->leads()) return;
     for (const char* file : {"model.safetensors", "history.csv", "predictions.csv"}) {
       write_file(folder_.path() / file, map_file(chosen.folder / file).bytes);
     }
@@ -120,6 +158,29 @@ class Experiment {
   }
 
  private:
+  std::filesystem::path path_of(const Arm& arm, Index number) const {
+    return folder_.path() / "runs" /
+           join_text(number < 10 ? "0" : "", number, "-", text::slug(arm.name));
+  }
+
+  // Empty if the loss diverges. That leaves a note, so that a resumed job does not try again.
+  std::string packed_results(const Arm& arm, const std::filesystem::path& path,
+                             bool records_test) const {
+    const std::filesystem::path note = path / "diverged.txt";
+    if (exists(note)) return "";
+    RunOptions options = one_rank_on(arm.dataset, options_);
+    options.recalls_finished = true;
+    options.records_test = records_test;
+    try {
+      const std::optional<Results> results = train::run(arm.settings, path, options);
+      if (!results) throw Error(path.string(), " was taken by another run");
+      return pack(*results);
+    } catch (const Diverged& error) {
+      write_file(note, join_text(error.what(), "\n"));
+      return "";
+    }
+  }
+
   RunFolder folder_;
   RunOptions options_;
   Index runs_ = 0;

@@ -9,6 +9,7 @@
 #include "tiny_ortho/nn/module.hpp"
 #include "tiny_ortho/train/history.hpp"
 #include "tiny_ortho/train/options.hpp"
+#include "tiny_ortho/train/team.hpp"
 
 namespace tiny_ortho::train {
 
@@ -27,6 +28,11 @@ struct FitHooks {
   std::function<void(const Progress&)> on_step = {};
   /// The model holds the weights of the epoch that has just ended.
   std::function<void(const History&)> on_epoch = {};
+  /// Asked after each epoch. False ends the training early.
+  std::function<bool(const History&)> goes_on = {};
+  /// Every rank of it calls `fit` with the same weights, and with loaders of its own part. Only
+  /// rank 0 writes the checkpoint.
+  Team* team = &alone();
 };
 
 /// Trains `model` where its parameters are, and leaves it in evaluation mode with the weights of

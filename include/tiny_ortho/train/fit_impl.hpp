@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@
 #include "tiny_ortho/optim/schedule.hpp"
 #include "tiny_ortho/train/checkpoint.hpp"
 #include "tiny_ortho/train/fit.hpp"
+#include "tiny_ortho/train/gradient_buckets.hpp"
 #include "tiny_ortho/train/record.hpp"
 
 namespace tiny_ortho::train {
@@ -23,6 +26,7 @@ namespace detail {
 class Tally {
  public:
   void add(const Tensor& logits, const Tensor& labels) {
+    if (labels.count() == 0) return;
     const NoGrad no_grad;
     const std::vector<Index> truth = labels.to_vector<Index>();
     const std::vector<Index> predicted = argmax(logits, -1).to_vector<Index>();
@@ -31,7 +35,11 @@ class Tally {
     count_ += static_cast<double>(truth.size());
   }
 
-  Score score() const { return {.loss = loss_ / count_, .accuracy = correct_ / count_}; }
+  Score score(Team& team) const {
+    std::array sums{loss_, correct_, count_};
+    team.sum(sums);
+    return {.loss = sums[0] / sums[2], .accuracy = sums[1] / sums[2]};
+  }
 
  private:
   double loss_ = 0;
@@ -66,24 +74,19 @@ inline StateDict copy_of(StateDict state) {
   return state;
 }
 
-// A line for every image, so that a refusal to resume can name the one that changed.
-inline std::string record_data(const data::Inputs& images) {
-  const data::Dataset& dataset = images.dataset();
-  std::string record;
-  for (Index i = 0; i < std::ssize(dataset.samples); ++i) {
-    const data::Sample& sample = dataset.samples[i];
-    record += record_line(
-        "image " + toml_string(sample.file),
-        join_text(sample.split, ": class ", sample.label, ": pixels ", images.fingerprint(i)));
-  }
-  return record;
+inline std::string record_policy(const data::Augmentation& augmentation) {
+  if (!augmentation.policy) return "";
+  std::uint64_t hash = 0;
+  for (const char c : policy_json(*augmentation.policy, {})) hash = random_bits(hash, c);
+  return record_line("the policy's hash", hash);
 }
 
 class Trainer {
  public:
   Trainer(nn::Module& model, data::Loader& training, data::Loader& validation,
-          const FitOptions& options)
+          const FitOptions& options, Team& team)
       : model_(model),
+        team_(team),
         training_(training),
         validation_(validation),
         options_(options),
@@ -93,6 +96,7 @@ class Trainer {
         schedule_(*optimizer_, schedule_for(options, training.batch_count())),
         history_{.criterion = options.keep},
         best_(copy_of(model.state_dict())) {
+    if (team.size() > 1) buckets_.emplace(parameters_, team);
     loss_.smoothing = options.smoothing;
     if (options.smooth_over == "others") loss_.smooth_over = SmoothOver::other_classes;
     if (training.options().balance == data::Balance::weights) {
@@ -116,6 +120,7 @@ class Trainer {
     // Seeding each epoch spares the checkpoint the state of the generator.
     manual_seed(data::random_for(data::Purpose::dropout, options_.seed).fork(epoch.number).bits());
     learn(epoch, hooks);
+    if (buckets_) take_leaders_buffers();
     validate(epoch);
     history_.epochs.push_back(epoch);
     if (history_.epochs_since_best() == 0) best_ = copy_of(model_.state_dict());
@@ -138,9 +143,7 @@ class Trainer {
   }
 
   void resume(const std::filesystem::path& path) {
-    Checkpoint checkpoint = read_checkpoint(path);
-    const std::string change = first_change(checkpoint.record, record());
-    require(change.empty(), "cannot resume from ", path.string(), ": ", change);
+    Checkpoint checkpoint = read_checkpoint(path, record());
     history_.epochs = checkpoint.epochs;
     model_.load_state_dict(checkpoint.parts["best"]);  // checks it, and brings it to the device
     best_ = copy_of(model_.state_dict());
@@ -150,15 +153,59 @@ class Trainer {
     training_.sampler().load_state_dict(checkpoint.parts["sampler"]);
   }
 
+  // Ranks that differ would wait for each other for ever, or learn nonsense.
+  void check_team() const {
+    if (!buckets_) return;
+    const std::string own =
+        record() + record_line("the epoch to resume from", history_.epochs.size());
+    const std::string change = first_change(team_.leaders_text(own), own);
+    require(change.empty(), "rank ", team_.rank(),
+            " does not see the files that rank 0 sees: ", change);
+  }
+
  private:
   // One step, which reads nothing back, so that a GPU can replay it. It gives the logits.
   Tensor update(const Tensor& images, const Tensor& labels) {
     optimizer_->zero_grad();
     const Tensor logits = model_.forward(images);
     cross_entropy(logits, labels, loss_).backward();
+    follow_gradients();
+    return logits.detach();
+  }
+
+  // The same for a rank's part of the batch. Each part's mean loss counts by its share of the
+  // weight.
+  Tensor update_with_team(const Tensor& images, const Tensor& labels, BatchPart part) {
+    const Tensor& weights = loss_.class_weights;
+    const double own = weights.defined() && part.count > 0 ? sum(gather(weights, 0, labels)).item()
+                                                           : static_cast<double>(part.count);
+    std::array all{own};
+    team_.sum(all);
+    optimizer_->zero_grad();
+    const BatchPartScope scope(part);
+    const Tensor logits = part.count > 0 ? model_.forward(images) : images.detach();
+    buckets_->backward(part.count > 0 ? cross_entropy(logits, labels, loss_) * (own / all[0])
+                                      : Tensor());
+    follow_gradients();
+    return logits.detach();
+  }
+
+  void follow_gradients() {
     if (options_.clip > 0) optim::clip_grad_norm(parameters_, options_.clip);
     optimizer_->step();
-    return logits.detach();
+  }
+
+  // Each rank's batch norms have kept moments of their own. Adding zeros to rank 0's keeps their
+  // bits.
+  void take_leaders_buffers() {
+    StateDict buffers = model_.state_dict();
+    for (const auto& [name, parameter] : model_.named_parameters()) buffers.erase(name);
+    for (const auto& [name, buffer] : buffers) {
+      std::vector<double> values =
+          team_.leads() ? buffer.to_vector<double>() : std::vector<double>(buffer.count());
+      team_.sum(values);
+      copy_values(buffer, Tensor::from(values, buffer.shape()));
+    }
   }
 
   void learn(Epoch& epoch, const FitHooks& hooks) {
@@ -170,7 +217,7 @@ class Trainer {
     Tensor labels;
     const auto finish_step = [&] {
       tally.add(logits, labels);
-      progress.loss = tally.score().loss;
+      progress.loss = tally.score(team_).loss;
       ++progress.step;
       stop_unless_finite(progress.loss, "training", epoch);
       if (hooks.on_step) hooks.on_step(progress);
@@ -180,12 +227,13 @@ class Trainer {
       const std::vector next{to(batch.images, device_), to(batch.labels, device_)};
       if (logits.defined()) finish_step();
       epoch.lr = schedule_.lr();
-      logits = update_(next)[0];
+      logits = buckets_ ? update_with_team(next[0], next[1], training_.part(progress.step))
+                        : update_(next)[0];
       labels = next[1];
       schedule_.step();
     }
     finish_step();
-    epoch.training = tally.score();
+    epoch.training = tally.score(team_);
   }
 
   void validate(Epoch& epoch) {
@@ -193,9 +241,10 @@ class Trainer {
     model_.eval();
     Tally tally;
     for (const data::Batch& batch : validation_) {
-      tally.add(infer_({to(batch.images, device_)})[0], to(batch.labels, device_));
+      if (batch.labels.count() > 0)
+        tally.add(infer_({to(batch.images, device_)})[0], to(batch.labels, device_));
     }
-    epoch.validation = tally.score();
+    epoch.validation = tally.score(team_);
     stop_unless_finite(epoch.validation.loss, "validation", epoch);
   }
 
@@ -211,10 +260,11 @@ class Trainer {
     return record_settings(options_) + record_settings(loading.augmentation) +
            record_line("batch", loading.batch) + record_line("balance", loading.balance) +
            record_line("loader's seed", loading.seed) + record_line("precision", precision()) +
-           record_data(training_.inputs());
+           record_policy(loading.augmentation) + record_data(training_.inputs());
   }
 
   nn::Module& model_;
+  Team& team_;
   data::Loader& training_;
   data::Loader& validation_;
   FitOptions options_;
@@ -224,6 +274,7 @@ class Trainer {
   optim::Schedule schedule_;
   Replayable update_{[this](const auto& in) { return std::vector{update(in[0], in[1])}; }};
   Replayable infer_{[this](const auto& in) { return std::vector{model_.forward(in[0])}; }};
+  std::optional<GradientBuckets> buckets_;  // only in a team
   CrossEntropyOptions loss_;
   History history_;
   StateDict best_;  // the starting weights, until an epoch ends
@@ -238,13 +289,22 @@ TINY_ORTHO_API History fit(nn::Module& model, data::Loader& training, data::Load
           "fit: expected loaders of the train and validation splits, got ", training.split(),
           " and ", validation.split());
 
-  detail::Trainer trainer(model, training, validation, options);
+  Team& team = *hooks.team;
+  for (const data::LoaderOptions& loading : {training.options(), validation.options()}) {
+    require(loading.rank == team.rank() && loading.ranks == team.size(),
+            "fit: a loader is for rank ", loading.rank, " of ", loading.ranks,
+            ", but this is rank ", team.rank(), " of ", team.size());
+  }
+
+  detail::Trainer trainer(model, training, validation, options, team);
   if (exists(hooks.checkpoint)) trainer.resume(hooks.checkpoint);
+  trainer.check_team();
   while (!trainer.is_done()) {
     trainer.run_epoch(hooks);
     // The hook comes first: whatever it writes is then never older than the checkpoint.
     if (hooks.on_epoch) hooks.on_epoch(trainer.history());
-    if (!hooks.checkpoint.empty()) trainer.save(hooks.checkpoint);
+    if (hooks.goes_on && !hooks.goes_on(trainer.history())) break;
+    if (!hooks.checkpoint.empty() && team.leads()) trainer.save(hooks.checkpoint);
   }
   trainer.restore_best();
   return trainer.history();

@@ -45,11 +45,13 @@ struct History {
   /// The earliest of the best.
   const Epoch& best() const {
     require(!epochs.empty(), "history: no epoch has finished");
-    const auto badness = [this](const Epoch& epoch) {
-      const Score& score = epoch.validation;
-      return std::pair(criterion == Criterion::accuracy ? -score.accuracy : 0, score.loss);
-    };
-    return *std::ranges::min_element(epochs, {}, badness);
+    return *std::ranges::min_element(epochs, {},
+                                     [this](const Epoch& epoch) { return badness(epoch); });
+  }
+
+  std::pair<double, double> badness(const Epoch& epoch) const {
+    const Score& score = epoch.validation;
+    return {criterion == Criterion::accuracy ? -score.accuracy : 0, score.loss};
   }
 
   Index epochs_since_best() const { return std::ssize(epochs) - best().number; }

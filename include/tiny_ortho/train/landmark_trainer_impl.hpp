@@ -1,7 +1,7 @@
 // The training loop of a landmark detector.
 #pragma once
 
-#include <atomic>
+#include <bit>
 
 #include "tiny_ortho/data/inspect.hpp"
 #include "tiny_ortho/data/marked_image.hpp"
@@ -10,49 +10,43 @@
 
 namespace tiny_ortho::train::detail {
 
-// The images at the detector's size. The first 2 GB stay in memory.
+// The images at the detector's size.
 class FittedLandmarks {
  public:
   // It reads every image, checks its points, and refuses a split that leaks.
   FittedLandmarks(data::LandmarkSet annotated, Index side, const data::OnProgress& on_progress)
       : set(std::move(annotated)),
         sizes(set.annotations.size()),
-        fingerprints(sizes.size()),
         side_(side),
-        kept_(sizes.size()) {
+        kept_(std::ssize(sizes)) {
     data::Inspector inspector(set.images);
-    std::atomic<Index> bytes = 0;
     const auto keep = [&](Index i, const Image& image) {
       set.check_points_inside(i, &image);
       if (!set.images.is_inspected) inspector.see(i, image);
-      sizes[i] = LandmarkDetector::size_of(image);
-      Image fitted = LandmarkDetector::fit(image, side);
-      for (const std::uint8_t level : fitted.samples())
-        fingerprints[i] = random_bits(fingerprints[i], level);
-      for (const auto& point : set.annotations[i].points) {
-        const Place known = point.value_or(-1);
-        for (const double x : {known.real(), known.imag()})
-          fingerprints[i] = random_bits(fingerprints[i], std::bit_cast<std::uint64_t>(x));
-      }
-      const Index total = bytes += std::ssize(fitted.samples());
-      if (total <= Index{2} << 30) kept_[i] = std::move(fitted);
+      sizes[i] = size_of(image);
+      kept_.keep(i, LandmarkDetector::fit(image, side));
     };
     require_readable(for_each_image(set.images, keep, on_progress), set.images);
     if (!set.images.is_inspected) accept(inspector.conclude(set.images), set.images);
   }
 
   Image image(Index i) const {
-    return kept_[i].width() > 0 ? kept_[i] : LandmarkDetector::fit(set.images.read(i), side_);
+    return kept_.get(i, [&] { return LandmarkDetector::fit(set.images.read(i), side_); });
   }
 
   data::MarkedImage marked(Index i) const {
-    data::MarkedImage result{image(i), set.annotations[i].points};
-    for (auto& point : result.points) {
-      if (point)
-        point = stretched(*point, {result.size().real() / sizes[i].real(),
-                                   result.size().imag() / sizes[i].imag()});
+    const Image fitted = image(i);
+    return {fitted, resized(set.annotations[i].points, sizes[i], size_of(fitted))};
+  }
+
+  std::uint64_t fingerprint(Index i) const {
+    std::uint64_t hash = kept_.fingerprint(i);
+    for (const auto& point : set.annotations[i].points) {
+      const Place known = point.value_or(-1);
+      for (const double x : {known.real(), known.imag()})
+        hash = random_bits(hash, std::bit_cast<std::uint64_t>(x));
     }
-    return result;
+    return hash;
   }
 
   std::optional<LandmarkFinding> find(const LandmarkDetector& detector, Index i) const {
@@ -61,11 +55,10 @@ class FittedLandmarks {
 
   data::LandmarkSet set;
   std::vector<Place> sizes;
-  std::vector<std::uint64_t> fingerprints;
 
  private:
   Index side_;
-  std::vector<Image> kept_;
+  data::KeptImages kept_;
 };
 
 class LandmarkTrainer {
@@ -125,9 +118,7 @@ class LandmarkTrainer {
   }
 
   void resume(const std::filesystem::path& path) {
-    Checkpoint checkpoint = read_checkpoint(path);
-    const std::string change = first_change(checkpoint.record, record());
-    require(change.empty(), "cannot resume from ", path.string(), ": ", change);
+    Checkpoint checkpoint = read_checkpoint(path, record());
     network_.load_state_dict(checkpoint.parts["model"]);
     optimizer_->load_state_dict(checkpoint.parts["optimizer"]);
     schedule_.load_state_dict(checkpoint.parts["schedule"]);
@@ -155,7 +146,7 @@ class LandmarkTrainer {
 
   // An image that has no points teaches that it shows no object.
   static detection::Scene scene_of(const data::MarkedImage& marked) {
-    const Place size = marked.size();
+    const Place size = size_of(marked.image);
     detection::Scene scene{{marked.image.height(), marked.image.width()}};
     if (const auto box = data::box_round(marked.points, std::min(size.real(), size.imag()) / 4))
       scene.objects.push_back({box->clipped(size.real(), size.imag()), marked.points});
@@ -204,10 +195,10 @@ class LandmarkTrainer {
 
   std::string record() const {
     std::string lines = record_settings(options_);
-    for (std::size_t i = 0; i < data_.sizes.size(); ++i) {
+    for (Index i = 0; i < std::ssize(data_.sizes); ++i) {
       const data::Sample& sample = data_.set.images.samples[i];
       lines += record_line("image " + toml_string(sample.file),
-                           join_text(sample.split, ": pixels and points ", data_.fingerprints[i]));
+                           join_text(sample.split, ": pixels and points ", data_.fingerprint(i)));
     }
     return lines;
   }

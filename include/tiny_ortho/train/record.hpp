@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/data/inputs.hpp"
 #include "tiny_ortho/train/options.hpp"
 
 namespace tiny_ortho::train {
@@ -61,6 +62,19 @@ std::string record_settings(Options options) {
     const std::string line = record_line(name, value);
     if (!line.ends_with("\"\"\n") && !line.ends_with("[]\n")) record += line;
   });
+  return record;
+}
+
+/// A line for every image, so that a refusal to resume can name the one that changed.
+inline std::string record_data(const data::Inputs& images) {
+  const data::Dataset& dataset = images.dataset();
+  std::string record;
+  for (Index i = 0; i < std::ssize(dataset.samples); ++i) {
+    const data::Sample& sample = dataset.samples[i];
+    record += record_line(
+        "image " + toml_string(sample.file),
+        join_text(sample.split, ": class ", sample.label, ": pixels ", images.fingerprint(i)));
+  }
   return record;
 }
 

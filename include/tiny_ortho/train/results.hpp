@@ -54,11 +54,22 @@ struct Contest {
 };
 TINY_ORTHO_API std::vector<Contest> contests(const std::vector<Trial>& trials, const Trial& chosen);
 
+/// Works out the metrics and agreements.
+TINY_ORTHO_API void measure_outcomes(Results& results);
+
+/// For another rank, which has the dataset already.
+TINY_ORTHO_API std::string pack(const Results& results);
+TINY_ORTHO_API Results unpack(const std::string& packed, data::Dataset dataset,
+                              Criterion criterion);
+
 /// JSON holds only UTF-8, which a folder's name need not be. Stray bytes become U+FFFD.
 TINY_ORTHO_API std::string as_utf8(const std::string& name);
 
 TINY_ORTHO_API std::string history_csv(const History& history);
 TINY_ORTHO_API std::vector<Epoch> parse_history_csv(const std::string& table);
+/// Lines of predictions.csv, with their ends.
+TINY_ORTHO_API std::string predictions_header(const data::Classes& classes);
+TINY_ORTHO_API std::string prediction_row(const Results& results, Index sample);
 TINY_ORTHO_API std::string predictions_csv(const Results& results);
 TINY_ORTHO_API std::string metrics_json(const Results& results);
 TINY_ORTHO_API std::string comparison_json(const std::vector<Trial>& trials, const Trial& chosen);

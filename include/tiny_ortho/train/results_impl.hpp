@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/eval/statistics.hpp"
 #include "tiny_ortho/train/results.hpp"
 
 namespace tiny_ortho::train {
@@ -72,6 +73,52 @@ TINY_ORTHO_API std::vector<Contest> contests(const std::vector<Trial>& trials,
   return found;
 }
 
+TINY_ORTHO_API void measure_outcomes(Results& results) {
+  for (const data::Split split : {data::Split::validation, data::Split::test}) {
+    const std::vector<eval::Outcome> outcomes = results.outcomes_of(split);
+    if (!outcomes.empty())
+      (split == data::Split::test ? results.test : results.validation) =
+          measure_with_intervals(outcomes, results.dataset.classes);
+  }
+  results.agreements = agreements(results.dataset, results.outcomes, results.last_split());
+}
+
+TINY_ORTHO_API std::string pack(const Results& results) {
+  nlohmann::json packed{
+      {"history", history_csv(results.history)},    {"statuses", results.statuses},
+      {"test_accuracies", results.test_accuracies}, {"temperature", results.temperature},
+      {"parameters", results.parameters},           {"multiply_adds", results.multiply_adds}};
+  for (std::size_t i = 0; i < results.outcomes.size(); ++i) {
+    packed["splits"].push_back(results.dataset.samples[i].split);
+    packed["probabilities"].push_back(results.outcomes[i].probabilities);
+  }
+  return packed.dump();
+}
+
+TINY_ORTHO_API Results unpack(const std::string& packed, data::Dataset dataset,
+                              Criterion criterion) {
+  const nlohmann::json fields = nlohmann::json::parse(packed);
+  require(fields.at("splits").size() == dataset.samples.size(),
+          "the ranks do not see the same data: one has ", fields.at("splits").size(),
+          " samples, and another ", dataset.samples.size());
+  Results results;
+  for (std::string& name : dataset.classes.names) name = as_utf8(name);
+  for (data::Sample& sample : dataset.samples) {
+    sample.split = fields.at("splits").at(results.outcomes.size());
+    results.outcomes.push_back(
+        {sample.label, fields.at("probabilities").at(results.outcomes.size()), sample.group});
+  }
+  results.dataset = std::move(dataset);
+  results.history = {criterion, parse_history_csv(fields.at("history"))};
+  fields.at("statuses").get_to(results.statuses);
+  fields.at("test_accuracies").get_to(results.test_accuracies);
+  results.temperature = fields.at("temperature");
+  results.parameters = fields.at("parameters");
+  results.multiply_adds = fields.at("multiply_adds");
+  measure_outcomes(results);
+  return results;
+}
+
 TINY_ORTHO_API std::string as_utf8(const std::string& name) {
   return nlohmann::json::parse(detail::as_text(name));
 }
@@ -97,21 +144,27 @@ TINY_ORTHO_API std::vector<Epoch> parse_history_csv(const std::string& table) {
   return epochs;
 }
 
-TINY_ORTHO_API std::string predictions_csv(const Results& results) {
+TINY_ORTHO_API std::string predictions_header(const data::Classes& classes) {
+  std::string line = "file,split,label,prediction";
+  for (const std::string& name : classes.names) line += "," + text::csv_cell("p_" + name);
+  return line + "\n";
+}
+
+TINY_ORTHO_API std::string prediction_row(const Results& results, Index sample) {
   using text::csv_cell;
   const std::vector<std::string>& names = results.dataset.classes.names;
-  std::string table = "file,split,label,prediction";
-  for (const std::string& name : names) table += "," + csv_cell("p_" + name);
-  table += "\n";
-  for (std::size_t i = 0; i < results.outcomes.size(); ++i) {
-    const data::Sample& sample = results.dataset.samples.at(i);
-    const eval::Outcome& outcome = results.outcomes[i];
-    table +=
-        join_text(csv_cell(sample.file, "./"), ",", sample.split, ",",
-                  csv_cell(names.at(sample.label)), ",", csv_cell(names.at(outcome.prediction())));
-    for (const double probability : outcome.probabilities) table += join_text(",", probability);
-    table += "\n";
-  }
+  const data::Sample& own = results.dataset.samples.at(sample);
+  const eval::Outcome& outcome = results.outcomes.at(sample);
+  std::string line =
+      join_text(csv_cell(own.file, "./"), ",", own.split, ",", csv_cell(names.at(own.label)), ",",
+                csv_cell(names.at(outcome.prediction())));
+  for (const double probability : outcome.probabilities) line += join_text(",", probability);
+  return line + "\n";
+}
+
+TINY_ORTHO_API std::string predictions_csv(const Results& results) {
+  std::string table = predictions_header(results.dataset.classes);
+  for (Index i = 0; i < std::ssize(results.outcomes); ++i) table += prediction_row(results, i);
   return table;
 }
 
@@ -123,10 +176,11 @@ TINY_ORTHO_API std::string comparison_json(const std::vector<Trial>& trials, con
   nlohmann::json object = detail::json_of(chosen.results);
   object["chosen"] = chosen.name;
   for (const Trial& trial : trials) {
-    object["runs"].push_back({{"name", trial.name},
-                              {"folder", ("runs" / trial.folder.filename()).string()},
-                              {"validation", detail::json_of(trial.results.validation)},
-                              {"test", detail::json_of(trial.results.test)}});
+    object["runs"].push_back(
+        {{"name", trial.name},
+         {"folder", (trial.folder.parent_path().filename() / trial.folder.filename()).string()},
+         {"validation", detail::json_of(trial.results.validation)},
+         {"test", detail::json_of(trial.results.test)}});
   }
   for (const auto& [other, test, corrected_p] : contests(trials, chosen)) {
     object["mcnemar"].push_back({{"against", other->name},

@@ -3,11 +3,13 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "tiny_ortho/core/linkage.hpp"
 #include "tiny_ortho/data/split.hpp"
+#include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/models/classifier.hpp"
 #include "tiny_ortho/train/fit.hpp"
 #include "tiny_ortho/train/results.hpp"
@@ -35,12 +37,34 @@ struct RunOptions {
   std::function<void(const std::filesystem::path&, const Settings&, const Classifier&,
                      const Results&)>
       on_results = {};
+
+  std::function<void(const Progress&)> on_policy_step = {};  ///< if a policy is searched first
+  Team* team = &alone();  ///< its ranks share each batch, and only rank 0 gets the results
+  data::FittedCache* cache = nullptr;  ///< for runs on one inspected dataset
 };
 
 inline data::ReadOptions read_options(const Settings& settings) {
   return {settings.classes, data::Use::training, models::find(settings.model).reads_images,
           settings.label,   settings.patient,    settings.groups,
           settings.ignore,  settings.encoding};
+}
+
+/// One rank downloads them, and the others then find them in the cache.
+inline void fetch_weights(const Settings& settings, const RunOptions& options) {
+  if (options.team->leads() && settings.weights != "none" && options.locate)
+    options.locate(settings.weights);
+  options.team->wait_for_all();
+}
+
+/// Null, unless the settings name a policy's file.
+inline std::shared_ptr<const data::Policy> read_policy(const Settings& settings) {
+  const std::string& name = settings.policy;
+  if (name.empty() || name == "none" || name == "default") return nullptr;
+  require(read_options(settings).has_images, "policy: ", settings.model,
+          " reads rows of numbers, and a policy changes images");
+  return name == "search"
+             ? nullptr
+             : std::make_shared<data::Policy>(data::parse_policy(read_file(name), name));
 }
 
 /// `complete_splits`, with a note of how each was made. There must then be validation samples.

@@ -12,6 +12,7 @@
 #include "tiny_ortho/data/run_mark.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/train/record.hpp"
+#include "tiny_ortho/train/team.hpp"
 
 namespace tiny_ortho::train {
 
@@ -19,43 +20,56 @@ class RunFolder {
  public:
   /// Changes nothing on disk. Throws unless `path` is free, or, with `resume`, holds a stopped run
   /// whose config.toml agrees with `config`. While this object lives, other runs are kept out.
-  RunFolder(std::filesystem::path path, std::string config, bool resume)
-      : path_(std::move(path)), config_text_(std::move(config)), resume_(resume) {
+  /// In a team, that is rank 0's job.
+  RunFolder(std::filesystem::path path, std::string config, bool resume, Team& team = alone())
+      : path_(std::move(path)), config_text_(std::move(config)), resume_(resume), team_(&team) {
     require(!path_.empty(), "the run's folder has no name");
-    lock_and_check();
+    if (team.leads()) lock_and_check();
   }
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path config() const { return path_ / "config.toml"; }
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path checkpoint() const { return path_ / "checkpoint.safetensors"; }
+  std::filesystem::path policy() const { return path_ / "policy.json"; }
+  std::filesystem::path policy_checkpoint() const {
+    return path_ / "policy_checkpoint.safetensors";
+  }
   std::filesystem::path history() const { return path_ / "history.csv"; }
   std::filesystem::path test_history() const { return path_ / "test_history.csv"; }
   std::filesystem::path predictions() const { return path_ / "predictions.csv"; }
   std::filesystem::path metrics() const { return path_ / "metrics.json"; }
 
-  /// A run writes its metrics last.
-  bool is_finished() const { return exists(metrics()); }
+  /// A run writes its metrics last. Every rank must ask, as for `claim`.
+  bool is_finished() const { return team_->leader_says(team_->leads() && exists(metrics())); }
 
   /// Makes the folder this run's. It checks again, since preparing a run takes a while.
   void claim() {
+    if (team_->leads()) make_own();
+    team_->wait_for_all();
+  }
+
+  /// Removes the checkpoints, and any file that a killed run was part-way through writing.
+  void tidy() const {
+    if (!team_->leads()) return;
+    std::error_code ignored;  // what is left only takes room
+    for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
+      if (is_draft(entry) || entry == checkpoint() || entry == policy_checkpoint())
+        std::filesystem::remove(entry, ignored);
+    }
+  }
+
+ private:
+  void make_own() {
     std::error_code failure;
     std::filesystem::create_directories(path_, failure);
-    require(!failure, "cannot use ", path_.string(), " as a run's folder: ", failure.message());
+    if (failure)
+      throw FileError("cannot use ", path_.string(), " as a run's folder: ", failure.message());
     lock_and_check();
     if (is_free()) write_file(config(), config_text_);
     resume_ = true;  // what it holds from now on is this run's own
   }
 
-  /// Removes the checkpoint, and any file that a killed run was part-way through writing.
-  void tidy() const {
-    std::error_code ignored;  // what is left only takes room
-    for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
-      if (is_draft(entry) || entry == checkpoint()) std::filesystem::remove(entry, ignored);
-    }
-  }
-
- private:
   static bool is_draft(const std::filesystem::path& file) {
     return file.filename().string().starts_with(".partial-");
   }
@@ -87,6 +101,7 @@ class RunFolder {
   std::filesystem::path path_;
   std::string config_text_;
   bool resume_;
+  Team* team_;
   std::optional<os::FolderLock> lock_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,13 @@ inline Size parse_size(const std::string& text) {
   return size;
 }
 
+/// Whether a value of `weights` or `policy` is a path, and not a word or a hub id.
+inline bool names_a_file(const std::string& value) {
+  std::error_code is_no_path;
+  return value != "none" && value != "default" && value != "search" &&
+         std::filesystem::exists(value, is_no_path);
+}
+
 /// Start from `default_settings`. `for_each_setting` below explains each.
 struct Settings {
   std::string data;
@@ -58,6 +66,8 @@ struct Settings {
   Index batch = 16;
   FitOptions training;
   data::Augmentation augmentation;
+  std::string policy;
+  std::vector<std::string> policy_search;
   DType precision = DType::fp32;
 
   /// Throws unless these settings make sense.
@@ -104,6 +114,11 @@ void for_each_setting(Settings& settings, const Visit& visit) {
   visit("batch", settings.batch, "The images in one training step");
   for_each_setting(settings.training, visit);
   for_each_setting(settings.augmentation, visit);
+  visit("policy", settings.policy,
+        "In place of the default augmentation: a policy's file, search to learn one first, none or "
+        "default");
+  visit("policy-search", settings.policy_search,
+        "That search's settings, which are those of `tiny-ortho autoaugment`, as NAME=VALUE");
   visit("precision", settings.precision, "fp32 or bf16");
 }
 

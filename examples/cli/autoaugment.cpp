@@ -1,0 +1,70 @@
+// tiny-ortho autoaugment
+#include "search_console.hpp"
+#include "several_runs.hpp"
+#include "tiny_ortho/report/sections.hpp"
+
+namespace cli {
+namespace {
+
+struct PolicyRequest {
+  train::Choices input;  ///< those settings of `train` that decide what the images look like
+  train::Choices search;
+  std::string out;
+  bool resume = false;
+};
+
+void autoaugment(const PolicyRequest& request, Device device) {
+  const train::PolicySearchOptions options =
+      checking_usage([&] { return train::policy_search_from(request.search); });
+  train::Arm arm{
+      "",
+      checking_usage([&] {
+        const train::Settings settings = train::settings_from(
+            train::Choices{{"model", "resnet18"}, {"weights", "none"}, {"policy", "search"}} |
+            request.input);
+        read_policy(settings);  // refuses a model of rows
+        return settings;
+      }),
+      {}};
+  train::RunOptions console = console_options(device, request.resume, true);
+  console.team = &train::alone();
+  train::Experiment experiment(
+      request.out, train::config_toml(request.input | request.search, "tiny-ortho autoaugment"),
+      console);
+  if (experiment.folder().is_finished())
+    return fmt::print("The search in {} has finished already\n", request.out);
+  arm.dataset = read_and_split(experiment, {arm});
+  experiment.claim();
+
+  const std::string title = "A learned augmentation policy";
+  report::Page page(title, false);
+  report::Page cases = report::cases_page(title, false);
+  page.heading("Data");
+  report::add_data(page, arm.dataset);
+  page.heading("The policy");
+  const std::string metrics = run_policy_search(arm, options, experiment, page, cases);
+  page.save(experiment.folder().path() / "report.html");
+  cases.save(experiment.folder().path() / "cases.html");
+  write_file(experiment.folder().metrics(), metrics);
+  experiment.folder().tidy();
+  fmt::print(
+      "Open {0}/report.html and {0}/samples.png\nTo train with the policy, add --policy "
+      "{0}/policy.json and keep the seed\n",
+      request.out);
+}
+
+}  // namespace
+
+Job autoaugment_command(const Command& command) {
+  const auto request = std::make_shared<PolicyRequest>();
+  command.only_settings(request->input,
+                        {"data", "model", "classes", "label", "patient", "groups", "ignore",
+                         "encoding", "size", "inner-size", "fit", "normalise", "seed"});
+  command.policy_search_settings(request->search);
+  command.option("--out", request->out, "A new folder for the policy and the report", true);
+  command.flag("--resume", request->resume, "Go on with the search in that folder");
+  command.config();
+  return [request](const Hardware& hardware) { autoaugment(*request, hardware.device); };
+}
+
+}  // namespace cli

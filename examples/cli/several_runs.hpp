@@ -1,0 +1,84 @@
+// What compare, tune and cross-validate share: their flags, their arms and their data.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "tiny_ortho/data/inspect.hpp"
+#include "tiny_ortho/train/experiment.hpp"
+#include "tiny_ortho/train/variations.hpp"
+
+namespace cli {
+
+using namespace tiny_ortho;
+using train::operator|;
+
+struct SeveralRuns {
+  train::Choices choices;
+  std::vector<std::string> models;
+  std::vector<std::string> variations;
+  std::string out;
+  bool resume = false;
+
+  void describe(const Command& command, const std::string& about_varying) {
+    command.settings(choices, {"model"});
+    command.list("--models,--model", models, "The architectures, as A,B,C", ',');
+    command.list("--vary", variations, about_varying);
+    command.option("--out", out, "A new folder for the runs and the report", true);
+    command.flag("--resume", resume, "Go on with the job in that folder");
+    command.config();
+  }
+
+  std::string config(const std::string& command) const {
+    return train::config_toml(choices, "tiny-ortho " + command) +
+           train::record_line("models", models) +
+           (variations.empty() ? "" : train::record_line("vary", variations));
+  }
+
+  /// The models, and then each --vary.
+  train::Variations space() const {
+    require(!models.empty(), "--models is required; `tiny-ortho models` lists them");
+    train::Variations all = train::parse_variations(variations);
+    all.insert(all.begin(), train::Variation::of_models(models));
+    return all;
+  }
+
+  /// Their data comes later.
+  std::vector<train::Arm> arms(const std::vector<train::Choices>& points) const {
+    const train::Variations varied = space();
+    std::vector<train::Arm> all;
+    for (const train::Choices& point : points) {
+      all.push_back({name_of(point, varied), train::settings_from(choices | point), {}});
+      require(
+          read_options(all.back().settings).has_images == read_options(all[0].settings).has_images,
+          "--models: an MLP and a model of images cannot share their data");
+    }
+    return all;
+  }
+};
+
+/// One split for all of an experiment's arms, by the first one's seed. Their weights are fetched
+/// too.
+inline data::Dataset read_and_split(const train::Experiment& experiment,
+                                    const std::vector<train::Arm>& arms) {
+  const train::Settings& first = arms.at(0).settings;
+  data::Dataset dataset = experiment.options().read(first.data, read_options(first));
+  experiment.prepare(arms);
+  accept(inspect(dataset, experiment.options().on_reading), dataset);
+  train::make_splits(dataset, first.training.seed);
+  print_dataset(dataset);
+  return dataset;
+}
+
+/// Says which of `total` runs starts.
+inline auto announcer(std::size_t total) {
+  return [total, started = 0](const train::Arm& arm) mutable {
+    announce_run(++started, static_cast<Index>(total), arm.name);
+  };
+}
+
+}  // namespace cli

@@ -1,0 +1,74 @@
+// The settings of a search for an augmentation policy, and its losses.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/shape.hpp"
+
+namespace tiny_ortho::train {
+
+/// `for_each_setting` below explains each.
+struct PolicySearchOptions {
+  Index epochs = 20;
+  Index batch = 8;
+  double lr = 0;
+  double critic_lr = 1e-3;
+  Index sub_policies = 40;
+  Index stages = 4;
+  Index chunks = 4;
+  double temperature = 0.05;
+  double task_weight = 0.1;
+  double penalty_weight = 10;
+  Index critic_width = 64;
+  std::vector<std::string> operations{};
+
+  /// Throws unless these settings make sense.
+  void check() const {
+    const auto within = [](const char* name, auto value, decltype(value) least,
+                           decltype(value) most) {
+      require(value >= least && value <= most, name, ": expected ", least, " to ", most, ", got ",
+              value);
+    };
+    within("epochs", epochs, 1, 1'000'000);
+    within("batch", batch, 4, 65536);  // each half needs two images, for batch norm
+    within("lr", lr, 0, 1);
+    within("critic-lr", critic_lr, 1e-12, 1);
+    within("sub-policies", sub_policies, 1, 200);
+    within("stages", stages, 1, 16);
+    within("chunks", chunks, 1, 65536);
+    within("temperature", temperature, 1e-3, 100);
+    within("task-weight", task_weight, 0, 1e6);
+    within("penalty-weight", penalty_weight, 0, 1e6);
+    within("critic-width", critic_width, 4, 256);
+  }
+};
+
+template <class Visit>
+void for_each_setting(PolicySearchOptions& options, const Visit& visit) {
+  visit("epochs", options.epochs, "The passes over the training images");
+  visit("batch", options.batch, "The images in one step. Half are augmented, and half stay real");
+  visit("lr", options.lr,
+        "The policy's learning rate; by default, one that suits the number of steps");
+  visit("critic-lr", options.critic_lr, "The critic's learning rate");
+  visit("sub-policies", options.sub_policies, "Each image goes through one of this many");
+  visit("stages", options.stages, "The most operations in a row");
+  visit("chunks", options.chunks, "The sub-policies that one step tries");
+  visit("temperature", options.temperature, "How soft the search's choices are");
+  visit("task-weight", options.task_weight, "How much it counts that an image keeps its class");
+  visit("penalty-weight", options.penalty_weight, "How much the gradient penalty counts");
+  visit("critic-width", options.critic_width, "The channels in the first stage of its ResNet-18");
+  visit("operations", options.operations,
+        "Those to choose from; by default all that suit the images");
+}
+
+/// What one step of the search saw.
+struct GameLosses {
+  double distance = 0;  ///< how much more real the critic finds real images than augmented ones
+  double penalty = 0;
+  double real_class = 0;  ///< the critic's cross-entropy
+  double augmented_class = 0;
+};
+
+}  // namespace tiny_ortho::train
