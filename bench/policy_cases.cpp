@@ -1,4 +1,4 @@
-// One step of Faster AutoAugment, with its default policy and critic, on colour images.
+// One step of Faster AutoAugment, with the published policy and critic, on colour images.
 #include "cases.hpp"
 #include "tiny_ortho/train/policy_game.hpp"
 
@@ -8,7 +8,8 @@ using namespace tiny_ortho;
 
 Work policy_search_work(Index batch, Index side, DType precision) {
   require(precision == DType::fp32, "autoaugment: it runs only in fp32");
-  const train::PolicySearchOptions options{.batch = batch, .lr = 1e-3};
+  train::PolicySearchOptions options = train::PolicySearchOptions::published();
+  options.batch = batch;
   options.check();
   const auto critic = std::make_shared<train::Critic>(3, options.critic_width);
   const DeviceScope on_the_host(Device::cpu);

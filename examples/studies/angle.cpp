@@ -23,9 +23,10 @@ const Choices recipe{{"size", "256"},   {"fit", "stretch"}, {"optimizer", "adam"
                      {"patience", "5"}, {"keep", "loss"},   {"policy", "none"}};
 const Choices quickly{{"size", "32"}, {"epochs", "8"}, {"batch", "16"}};
 
-const Names published_policy_search{"epochs=25", "batch=8", "lr=0.00001", "critic-lr=0.00001"};
-const Names quick_policy_search{"epochs=6", "sub-policies=4", "stages=2", "chunks=2",
-                                "critic-width=8"};
+const Names published_policy_search{"epochs=25",         "batch=8",         "lr=0.00001",
+                                    "critic-lr=0.00001", "sub-policies=40", "stages=4",
+                                    "chunks=4",          "task-weight=0.1", "ranges=wide"};
+const Names quick_policy_search{"epochs=20", "critic-width=8"};
 
 // The user's settings change the paper's one by one.
 std::string policy_search_of(const Study& study) {
@@ -47,7 +48,7 @@ void protocol(Study& study) {
   if (folder.is_finished())
     return fmt::print("The study in {} has finished already\n", folder.path().string());
   data::Dataset photos = study.load(study.data_path(), [&] {
-    return study.is_quick() ? ortho::angle_phantoms({90, 156, 60}, 48, study.seed())
+    return study.is_quick() ? ortho::angle_phantoms({180, 312, 120}, 48, study.seed())
                             : ortho::angle_phantoms({605, 1038, 408}, 256, study.seed());
   });
   if (study.is_as_published()) photos = ungrouped(photos);

@@ -36,7 +36,7 @@ TEST_CASE("every operation is replayed from its file as it was searched, in colo
   Random random(0);
   for (const data::Operation& operation : data::operations) {
     for (const int channels : {1, 3}) {
-      const double amount = random.uniform(operation.low, operation.high);
+      const double amount = random.uniform(operation.wide.low, operation.wide.high);
       CAPTURE(operation.name);
       CAPTURE(amount);
       const Image image = noise_image(40, 33, channels);

@@ -42,7 +42,8 @@ void load_under(const std::string& prefix, const StateDict& given, nn::Module& m
 }
 
 StateDict run_game(bool is_whole_step, const StateDict& given) {
-  const train::PolicySearchOptions options{.lr = 1e-3, .sub_policies = 3};
+  train::PolicySearchOptions options = train::PolicySearchOptions::published();
+  options.sub_policies = 3;
   train::RelaxedPolicy policy(options, false);
   train::Critic critic(3, 8);
   load_under("policy.", given, policy);

@@ -12,7 +12,7 @@ using namespace tiny_ortho;
 namespace {
 
 const train::PolicySearchOptions small_search{
-    .epochs = 2, .sub_policies = 3, .stages = 2, .critic_width = 4};
+    .epochs = 2, .batch = 8, .sub_policies = 3, .stages = 2, .critic_width = 4};
 
 std::string searched(const data::Dataset& dataset, const train::PolicySearchHooks& hooks = {}) {
   return policy_json(search_policy(data::FittedImages(dataset, {.width = 24, .height = 16}),

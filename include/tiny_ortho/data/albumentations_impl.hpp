@@ -80,9 +80,9 @@ class Leaves {
       const Operation& operation = find_operation(spelling.operation);
       const double amount =
           (number.get<double>() - spelling.offset) / (most > 0 ? most : spelling.factor);
-      require(amount >= operation.low - 1e-6 && amount <= operation.high + 1e-6, "the amount of '",
-              operation.name, "' must be from ", operation.low, " to ", operation.high, ", but is ",
-              amount);
+      require(amount >= operation.wide.low - 1e-6 && amount <= operation.wide.high + 1e-6,
+              "the amount of '", operation.name, "' must be from ", operation.wide.low, " to ",
+              operation.wide.high, ", but is ", amount);
       // Half a unit more, so that rounding down gives the same count again.
       return {spelling.operation, most > 0 ? amount + 0.5 / most : amount, chance};
     }

@@ -22,11 +22,19 @@ struct Operation {
     bounded,
   };
 
+  /// Of the amount. It is empty for an operation that has none.
+  struct Range {
+    double low;
+    double high;
+  };
+
   const char* name;
   Kind kind;
-  double low;  ///< the range of its amount; empty if it has none
-  double high;
+  Range wide;  ///< as published: most of it wrecks an image
+  Range mild;
   Tensor (*apply)(const Tensor& images, const Tensor& amount, Random random);
+
+  Range range(bool is_wide) const { return is_wide ? wide : mild; }
 };
 
 inline constexpr Index most_holes = 16;
@@ -110,20 +118,20 @@ inline Tensor many_holes(const Tensor& x, const Tensor& share, Random random) {
 
 // clang-format off
 inline constexpr Operation operations[] = {
-    {"red",             Operation::Kind::colour,  -1,   1,   changes::tint<0>},
-    {"green",           Operation::Kind::colour,  -1,   1,   changes::tint<1>},
-    {"blue",            Operation::Kind::colour,  -1,   1,   changes::tint<2>},
-    {"brightness",      Operation::Kind::tone,    -1,   1,   changes::brighten},
-    {"contrast",        Operation::Kind::tone,    0,    10,  changes::contrast},
-    {"solarize",        Operation::Kind::bounded, 0,    1,   changes::solarize},
-    {"horizontal-flip", Operation::Kind::bounded, 0,    0,   changes::flip_across},
-    {"vertical-flip",   Operation::Kind::bounded, 0,    0,   changes::flip_down},
-    {"rotate",          Operation::Kind::bounded, -180, 180, changes::rotate},
-    {"shift-x",         Operation::Kind::bounded, -1,   1,   changes::shift_right},
-    {"shift-y",         Operation::Kind::bounded, -1,   1,   changes::shift_down},
-    {"scale",           Operation::Kind::bounded, 0.01, 10,  changes::enlarge},  // 0 has no inverse
-    {"hole-size",       Operation::Kind::bounded, 0,    1,   changes::large_holes},
-    {"hole-count",      Operation::Kind::bounded, 0,    1,   changes::many_holes}};
+    {"red",             Operation::Kind::colour,  {-1, 1},     {-0.1, 0.1}, changes::tint<0>},
+    {"green",           Operation::Kind::colour,  {-1, 1},     {-0.1, 0.1}, changes::tint<1>},
+    {"blue",            Operation::Kind::colour,  {-1, 1},     {-0.1, 0.1}, changes::tint<2>},
+    {"brightness",      Operation::Kind::tone,    {-1, 1},     {-0.2, 0.2}, changes::brighten},
+    {"contrast",        Operation::Kind::tone,    {0, 10},     {0.7, 1.3},  changes::contrast},
+    {"solarize",        Operation::Kind::bounded, {0, 1},      {0.95, 1},   changes::solarize},
+    {"horizontal-flip", Operation::Kind::bounded, {0, 0},      {0, 0},      changes::flip_across},
+    {"vertical-flip",   Operation::Kind::bounded, {0, 0},      {0, 0},      changes::flip_down},
+    {"rotate",          Operation::Kind::bounded, {-180, 180}, {-20, 20},   changes::rotate},
+    {"shift-x",         Operation::Kind::bounded, {-1, 1},     {-0.1, 0.1}, changes::shift_right},
+    {"shift-y",         Operation::Kind::bounded, {-1, 1},     {-0.1, 0.1}, changes::shift_down},
+    {"scale",           Operation::Kind::bounded, {0.01, 10},  {0.8, 1.2},  changes::enlarge},
+    {"hole-size",       Operation::Kind::bounded, {0, 1},      {0, 0.1},    changes::large_holes},
+    {"hole-count",      Operation::Kind::bounded, {0, 1},      {0, 1},      changes::many_holes}};
 // clang-format on
 
 inline const Operation& find_operation(const std::string& name) {

@@ -28,7 +28,7 @@ inline OperationUse use_of(const data::Operation& operation, const data::Policy&
     }
   }
   return {chances / static_cast<double>(policy.sub_policies.size()),
-          operation.low < operation.high ? eval::ratio(amounts, chances) : std::nullopt};
+          operation.wide.low < operation.wide.high ? eval::ratio(amounts, chances) : std::nullopt};
 }
 
 /// Those that the search could choose from.
@@ -43,11 +43,10 @@ inline Rows policy_table(const train::PolicySearch& search) {
   Rows rows{{"Operation", "Uses per image at first", "Uses learned", "Mean amount", "Its range"}};
   for (const data::Operation& operation : operations_in(search)) {
     const auto [times, amount] = use_of(operation, search.policy);
+    const auto [low, high] = operation.range(search.options.is_wide());
     rows.push_back({operation.name, shown(use_of(operation, search.start).times), shown(times),
                     amount ? shown(amount) : "",
-                    operation.low < operation.high
-                        ? join_text("from ", operation.low, " to ", operation.high)
-                        : ""});
+                    low < high ? join_text("from ", low, " to ", high) : ""});
   }
   return rows;
 }
@@ -88,7 +87,7 @@ inline void add_policy(Page& page, const train::PolicySearch& search) {
   train::PolicySearchOptions options = search.options;
   for_each_setting(options,
                    [&]<class Value>(const char* name, const Value& value, const char* /*meaning*/) {
-                     if constexpr (std::is_arithmetic_v<Value>)
+                     if constexpr (!std::is_same_v<Value, std::vector<std::string>>)
                        settings.push_back({name, join_text(value)});
                    });
   page.table("Settings of the policy search", settings);

@@ -9,20 +9,32 @@
 
 namespace tiny_ortho::train {
 
-/// `for_each_setting` below explains each.
+/// `for_each_setting` below explains each. The defaults suit a few thousand images.
 struct PolicySearchOptions {
   Index epochs = 20;
-  Index batch = 8;
+  Index batch = 32;
   double lr = 0;
   double critic_lr = 1e-3;
-  Index sub_policies = 40;
-  Index stages = 4;
-  Index chunks = 4;
+  Index sub_policies = 10;
+  Index stages = 2;
+  Index chunks = 8;
   double temperature = 0.05;
-  double task_weight = 0.1;
+  double task_weight = 10;
   double penalty_weight = 10;
   Index critic_width = 64;
+  std::string ranges = "mild";
   std::vector<std::string> operations{};
+
+  /// AutoAlbument's, which need far more steps.
+  static PolicySearchOptions published() {
+    return {.lr = 1e-3,
+            .sub_policies = 40,
+            .stages = 4,
+            .chunks = 4,
+            .task_weight = 0.1,
+            .ranges = "wide"};
+  }
+  bool is_wide() const { return ranges == "wide"; }
 
   /// Throws unless these settings make sense.
   void check() const {
@@ -42,6 +54,7 @@ struct PolicySearchOptions {
     within("task-weight", task_weight, 0, 1e6);
     within("penalty-weight", penalty_weight, 0, 1e6);
     within("critic-width", critic_width, 4, 256);
+    require(ranges == "mild" || is_wide(), "ranges: expected mild or wide, got '", ranges, "'");
   }
 };
 
@@ -59,6 +72,7 @@ void for_each_setting(PolicySearchOptions& options, const Visit& visit) {
   visit("task-weight", options.task_weight, "How much it counts that an image keeps its class");
   visit("penalty-weight", options.penalty_weight, "How much the gradient penalty counts");
   visit("critic-width", options.critic_width, "The channels in the first stage of its ResNet-18");
+  visit("ranges", options.ranges, "Of the operations' amounts: mild, or wide as published");
   visit("operations", options.operations,
         "Those to choose from; by default all that suit the images");
 }

@@ -18,10 +18,11 @@ namespace tiny_ortho::train {
 
 class RelaxedSubPolicy : public nn::Module {
  public:
-  RelaxedSubPolicy(std::vector<data::Operation> operations, Index stages, double temperature)
+  RelaxedSubPolicy(std::vector<data::Operation> operations, const PolicySearchOptions& options)
       : operations_(std::move(operations)),
-        temperature_(temperature),
-        weights_(add_parameter("weights", uniform({stages, std::ssize(operations_)}))),
+        temperature_(options.temperature),
+        is_wide_(options.is_wide()),
+        weights_(add_parameter("weights", uniform({options.stages, std::ssize(operations_)}))),
         chances_(add_parameter("chances", uniform(weights_.shape()))),
         magnitudes_(add_parameter("magnitudes", uniform(weights_.shape()))) {}
 
@@ -38,8 +39,8 @@ class RelaxedSubPolicy : public nn::Module {
       Tensor mixed;
       for (Index i = 0; i < std::ssize(operations_); ++i) {
         const data::Operation& operation = operations_[i];
-        const Tensor amount =
-            operation.low + (operation.high - operation.low) * entry(magnitudes_, i);
+        const auto [low, high] = operation.range(is_wide_);
+        const Tensor amount = low + (high - low) * entry(magnitudes_, i);
         const Tensor changed = operation.apply(images, amount, Random(random.bits()));
         Tensor gated = images + entry(gates, i) * (changed - images);
         if (operation.kind != data::Operation::Kind::bounded) gated = clamp(gated, 0, 1);
@@ -65,8 +66,9 @@ class RelaxedSubPolicy : public nn::Module {
     data::Policy::SubPolicy stages(weights_.size(0));
     for (std::size_t i = 0; i < chances.size(); ++i) {
       const data::Operation& operation = operations_[i % operations_.size()];
+      const auto [low, high] = operation.range(is_wide_);
       stages[i / operations_.size()].push_back(
-          {operation.name, std::lerp(operation.low, operation.high, magnitudes[i]), chances[i]});
+          {operation.name, std::lerp(low, high, magnitudes[i]), chances[i]});
     }
     return stages;
   }
@@ -89,6 +91,7 @@ class RelaxedSubPolicy : public nn::Module {
 
   std::vector<data::Operation> operations_;
   double temperature_;
+  bool is_wide_;
   Tensor weights_;  // [stages, operations], as are the other two
   Tensor chances_;
   Tensor magnitudes_;  // from 0 to 1, over the range of the operation's amount
@@ -107,8 +110,7 @@ class RelaxedPolicy : public nn::Module {
         operations.push_back(operation);
     }
     for (Index i = 0; i < options.sub_policies; ++i)
-      sub_policies_.push_back(
-          &add<RelaxedSubPolicy>(join_text(i), operations, options.stages, options.temperature));
+      sub_policies_.push_back(&add<RelaxedSubPolicy>(join_text(i), operations, options));
   }
 
   Tensor forward(const Tensor& images) override { return augment(images, Random(0)); }
