@@ -24,11 +24,6 @@ void write_fold_report(const std::filesystem::path& folder, const train::CrossVa
   for (const auto& [name, folds] : all.arms) {
     page.table(name + ". Settings",
                report::settings_table(folds[0].settings, static_cast<bool>(dataset.read)));
-    if (train::names_a_file(folds[0].settings.policy)) {
-      page.paragraph(
-          "That policy came from a file. If its search saw these samples, it saw each fold's test. "
-          "With policy=search, each fold learns its own.");
-    }
   }
   page.save(folder / "report.html");
 }

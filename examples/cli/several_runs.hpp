@@ -34,9 +34,12 @@ struct SeveralRuns {
   }
 
   std::string config(const std::string& command) const {
+    std::vector<std::string> varied;
+    for (const train::Variation& variation : train::parse_variations(variations))
+      varied.push_back(variation.with_absolute_paths());
     return train::config_toml(choices, "tiny-ortho " + command) +
            train::record_line("models", models) +
-           (variations.empty() ? "" : train::record_line("vary", variations));
+           (varied.empty() ? "" : train::record_line("vary", varied));
   }
 
   /// The models, and then each --vary.

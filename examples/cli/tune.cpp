@@ -10,7 +10,7 @@ namespace {
 struct TuneRequest : SeveralRuns {
   std::string search = "random";
   std::string scheduler = "asha";
-  Index trials = 20;
+  Index trials = 0;
   Index steps = 5;
   train::AshaOptions asha;
 
@@ -28,6 +28,8 @@ std::vector<train::Choices> points_to_try(const TuneRequest& request) {
           "--search: expected random or grid, got '", request.search, "'");
   require(request.scheduler == "asha" || request.scheduler == "none",
           "--scheduler: expected asha or none, got '", request.scheduler, "'");
+  require(request.search == "random" || request.trials == 0,
+          "--trials: a grid tries every combination; --steps sets its size");
   const train::Variations space = request.space();
   for (const train::Variation& variation : space) {
     require(variation.setting() != "seed" && variation.setting() != "keep",
@@ -58,6 +60,7 @@ void write_tuning_report(report::Page& page, const train::Trial& winner,
 }
 
 void tune(TuneRequest request, Device device) {
+  if (request.search == "random" && request.trials == 0) request.trials = 20;
   const bool has_no_space = request.variations.empty();
   for (const auto& [setting, values] : {std::pair("lr", "1e-5..1e-2"), {"batch", "8,16,32,64"}}) {
     if (has_no_space && !request.choices.contains(setting))

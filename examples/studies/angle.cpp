@@ -47,6 +47,11 @@ void protocol(Study& study) {
   const train::RunFolder& folder = study.experiment().folder();
   if (folder.is_finished())
     return fmt::print("The study in {} has finished already\n", folder.path().string());
+  const Names models = study.models({"resnet18"}, {"photo_cnn_intraoral"});
+  if (models.size() > 1) throw cli::Misuse("--models: this study takes one");
+  if (study.tried("policy", {""}) != Names{""})
+    throw cli::Misuse(
+        "--policy: this study learns its own; `tiny-ortho cross-validate` takes yours");
   data::Dataset photos = study.load(study.data_path(), [&] {
     return study.is_quick() ? ortho::angle_phantoms({180, 312, 120}, 48, study.seed())
                             : ortho::angle_phantoms({605, 1038, 408}, 256, study.seed());
@@ -56,9 +61,8 @@ void protocol(Study& study) {
       make_folds(pooled(photos, true), study.folds(10, 3), study.seed());
   train::make_splits(photos, study.seed(), {.validation = 0.1, .test = 0.1});
 
-  const std::string model = study.models({"resnet18"}, {"photo_cnn_intraoral"}).front();
   const auto arm = [&](const std::string& name, const Choices& own) {
-    return study.arm(name, model, photos, recipe, quickly, own);
+    return study.arm(name, models[0], photos, recipe, quickly, own);
   };
   const train::Variations space = search_space(study);
   std::vector<train::Candidate> candidates;

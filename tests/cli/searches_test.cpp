@@ -1,5 +1,6 @@
 // tune, autoaugment and cross-validate.
 #include "shell.hpp"
+#include "tiny_ortho/data/policy.hpp"
 
 TEST_CASE("tune records a trial that fails, and its best settings train the same model") {
   const Shell shell;
@@ -34,6 +35,11 @@ TEST_CASE("train replays a searched policy, and can search the same one itself")
 
   const std::string train = "train data " + small_model;
   shell.output_of(train + " --policy policy/policy.json --out replayed");
+  shell.output_of(train + " --out usual");
+  shell.output_of("train --config usual/config.toml --policy policy --out over_config");
+  CHECK(read_file(shell / "over_config/history.csv") == read_file(shell / "replayed/history.csv"));
+  shell.output_of("train --config replayed/config.toml --policy default --out usual_again");
+  CHECK(read_file(shell / "usual_again/history.csv") == read_file(shell / "usual/history.csv"));
   shell.output_of(train + " --policy none --out plain");
   CHECK(read_file(shell / "replayed/history.csv") != read_file(shell / "plain/history.csv"));
   CHECK(has(read_file(shell / "replayed/config.toml"), "rotation = 0\n"));
@@ -44,6 +50,18 @@ TEST_CASE("train replays a searched policy, and can search the same one itself")
   shell.output_of(train + " --policy own/policy.json --out own_again");
   CHECK(read_file(shell / "own/predictions.csv") == read_file(shell / "own_again/predictions.csv"));
   shell.expect_refusal(train + " --policy policy/metrics.json --out no", 1, "not a policy");
+  shell.expect_refusal(train + " --policy serach --out no", 1, "search, none or default");
+
+  for (const std::string job : {"tune", "compare"}) {
+    write_file(shell / "swapped.json", read_file(shell / "policy/policy.json"));
+    shell.output_of(
+        join_text(job, " data ", small_model, " --vary policy=none,swapped.json --out ", job));
+    CHECK(has(read_file(shell / job / "config.toml"), "/swapped.json"));
+    remove(shell / job / "metrics.json");
+    write_file(shell / "swapped.json", data::policy_json({{{{{"rotate", 5, 1}}}}}, {}));
+    CHECK(has(shell(join_text(job, " --config ", job, "/config.toml --resume --out ", job)).err,
+              "policy's hash was"));
+  }
   shell.expect_refusal("autoaugment data --operations blur --out no", 2, "got 'blur'");
 }
 

@@ -1,6 +1,7 @@
 // Each study's whole protocol, on its phantoms.
 #include "sample_images.hpp"
 #include "shell.hpp"
+#include "tiny_ortho/ortho/angle_phantom.hpp"
 #include "tiny_ortho/ortho/ceph_phantom.hpp"
 #include "tiny_ortho/ortho/photo_phantom.hpp"
 
@@ -80,6 +81,20 @@ TEST_CASE("the Angle study") {
                      "Corrected resampled t", "Mean ROC curves", "0.63 to 0.64"});
   CHECK(shell.json_in("study/cross_validation.json")["arms"].size() == 2);
   CHECK(has(shell.output_of("--quick --out study --resume", "study-angle"), "finished already"));
+}
+
+TEST_CASE("a policy search drops the flip that changes the class, and not the one that keeps it") {
+  const Shell shell;
+  const data::Dataset bites = ortho::angle_phantoms({150, 150, 150}, 64, 0);
+  for (Index i = 0; i < std::ssize(bites.samples); ++i)
+    write_image(shell / "bites" / bites.samples[i].file, bites.read(i));
+  shell.output_of(
+      "autoaugment bites --size 40 --critic-width 8 --epochs 40 --operations "
+      "horizontal-flip,vertical-flip --out policy");
+  const json uses = shell.json_in("policy/metrics.json")["uses_per_image"];
+  const double vertical = uses["vertical-flip"]["learned"];
+  CHECK(vertical < uses["vertical-flip"]["start"].get<double>() / 3);
+  CHECK(vertical < uses["horizontal-flip"]["learned"].get<double>() / 3);
 }
 
 TEST_CASE("the photo study, and sorting a mixed folder with its two models") {

@@ -70,6 +70,8 @@ TEST_CASE("ranges are even in their logarithm when wide, and whole for a whole s
   CHECK(grid_of(space).size() == 4);
   CHECK(random_draws(space, 10, Random(0)).size() == 4);
   CHECK_ERROR(train::Variation("lr=1..0.1"), "must rise");
+  CHECK_ERROR(train::Variation("lr=1e-4...1e-2"), "LOW..HIGH");
+  CHECK_ERROR(train::Variation("lr=1e-4:1e-2"), "LOW..HIGH");
   CHECK_ERROR(train::parse_variations({"lr=1", "lr=2"}), "twice");
 }
 

@@ -70,11 +70,12 @@ inline std::vector<Dataset> make_folds(const Dataset& pool, Index folds, std::ui
                                       : fold_of[i] == (fold + 1) % folds ? Split::validation
                                                                          : Split::train;
     }
-    const std::vector<Index> counts = rounds[fold].class_counts(Split::train);
+    // Figures of a fold that lacks a class would not be comparable with the others.
+    const std::vector<Index> counts = rounds[fold].class_counts(Split::test);
     for (std::size_t label = 0; label < counts.size(); ++label) {
       require(counts[label] > 0, "folds: class '", pool.classes.names[label],
-              "' has too few patients or samples, so fold ", fold + 1,
-              " would have none to learn from");
+              "' has too few patients or samples to be in each of ", folds,
+              " folds; use fewer folds, or merge the class with another");
     }
   }
   return rounds;

@@ -220,7 +220,8 @@ TINY_ORTHO_API void write_run(const std::filesystem::path& folder, const train::
   if (was_trained) {
     page.paragraph(join_text("Epoch ", results.history.best().number, " of ",
                              results.history.epochs.size(), " was kept, for its validation ",
-                             settings.training.keep, ". The test samples steered nothing."));
+                             settings.training.keep,
+                             ". The test samples steered nothing in this run."));
     page.table("Settings", settings_table(settings, classifier.reads_images()));
   }
   page.save(folder / "report.html");

@@ -93,9 +93,10 @@ inline Rows cohort_table(const data::Dataset& dataset) {
 
 /// Paths are left out, and so is what does not apply.
 inline Rows settings_table(train::Settings settings, bool has_images) {
-  for (std::string* source : {&settings.weights, &settings.policy}) {
-    if (train::names_a_file(*source)) *source = "a local file";
-  }
+  if (train::names_a_file(settings.weights)) settings.weights = "a local file";
+  if (train::names_a_file(settings.policy))
+    settings.policy =
+        "a local file; unless its search had this split, it may have seen the test samples";
   Row changes;
   std::map<std::string, bool> is_augmentation;
   data::Augmentation none = data::Augmentation::none();

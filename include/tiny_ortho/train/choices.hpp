@@ -105,9 +105,16 @@ inline Settings settings_from(const Choices& choices) {
       models::find(choices.at("model")),
       choices.contains("optimizer") ? choices.at("optimizer") : "",
       models::parse_trainable(choices.contains("trainable") ? choices.at("trainable") : "all"));
-  if (choices.contains("policy") && choices.at("policy") != "default")
-    settings.augmentation = data::Augmentation::none();
+  const bool has_policy = choices.contains("policy");
+  const bool replaces = has_policy && choices.at("policy") != "default";
+  const data::Augmentation meant = replaces ? data::Augmentation::none() : data::Augmentation();
+  settings.augmentation = meant;
   apply_choices(settings, choices);
+  // A saved config spells out whichever of the two its own run had, and a new policy must still
+  // win.
+  if (has_policy &&
+      settings.augmentation == (replaces ? data::Augmentation() : data::Augmentation::none()))
+    settings.augmentation = meant;
   settings.check();
   policy_search_from(parse_choices(settings.policy_search));  // for its checks
   return settings;

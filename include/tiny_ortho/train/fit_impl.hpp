@@ -74,13 +74,6 @@ inline StateDict copy_of(StateDict state) {
   return state;
 }
 
-inline std::string record_policy(const data::Augmentation& augmentation) {
-  if (!augmentation.policy) return "";
-  std::uint64_t hash = 0;
-  for (const char c : policy_json(*augmentation.policy, {})) hash = random_bits(hash, c);
-  return record_line("the policy's hash", hash);
-}
-
 class Trainer {
  public:
   Trainer(nn::Module& model, data::Loader& training, data::Loader& validation,
@@ -260,7 +253,7 @@ class Trainer {
     return record_settings(options_) + record_settings(loading.augmentation) +
            record_line("batch", loading.batch) + record_line("balance", loading.balance) +
            record_line("loader's seed", loading.seed) + record_line("precision", precision()) +
-           record_policy(loading.augmentation) + record_data(training_.inputs());
+           record_policy(loading.augmentation.policy.get()) + record_data(training_.inputs());
   }
 
   nn::Module& model_;

@@ -78,6 +78,15 @@ inline std::string record_data(const data::Inputs& images) {
   return record;
 }
 
+/// Nothing, if there is none.
+inline std::string record_policy(const data::Policy* policy,
+                                 const std::string& name = "the policy") {
+  if (policy == nullptr) return "";
+  std::uint64_t hash = 0;
+  for (const char c : policy_json(*policy, {})) hash = random_bits(hash, c);
+  return record_line(name + "'s hash", hash);
+}
+
 /// Names the first difference between two records, or returns nothing if they agree.
 inline std::string first_change(std::string_view before, std::string_view now) {
   const auto values_in = [](std::string_view record) {

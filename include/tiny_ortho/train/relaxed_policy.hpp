@@ -54,7 +54,9 @@ class RelaxedSubPolicy : public nn::Module {
   /// After each update.
   void keep_in_range() const {
     const NoGrad no_grad;
-    for (const Tensor& table : {chances_, magnitudes_}) assign(table, clamp(table, 0, 1));
+    // A gate that is always open gets no gradient, so a harmful operation could never leave.
+    assign(chances_, clamp(chances_, 0, is_wide_ ? 1 : 0.8));
+    assign(magnitudes_, clamp(magnitudes_, 0, 1));
   }
 
   /// With hard choices, each as likely as its soft one was strong.
@@ -106,7 +108,7 @@ class RelaxedPolicy : public nn::Module {
       operations.push_back(data::find_operation(name));
     for (const data::Operation& operation : data::operations) {
       if (options.operations.empty() &&
-          !(is_grey && operation.kind == data::Operation::Kind::colour))
+          (!is_grey || operation.kind != data::Operation::Kind::colour))
         operations.push_back(operation);
     }
     for (Index i = 0; i < options.sub_policies; ++i)

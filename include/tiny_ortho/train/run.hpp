@@ -62,9 +62,12 @@ inline std::shared_ptr<const data::Policy> read_policy(const Settings& settings)
   if (name.empty() || name == "none" || name == "default") return nullptr;
   require(read_options(settings).has_images, "policy: ", settings.model,
           " reads rows of numbers, and a policy changes images");
-  return name == "search"
-             ? nullptr
-             : std::make_shared<data::Policy>(data::parse_policy(read_file(name), name));
+  if (name == "search") return nullptr;
+  require(names_a_file(name),
+          "policy: expected a policy's file or folder, search, none or default, but cannot find '",
+          name, "'");
+  const std::string file = std::filesystem::is_directory(name) ? name + "/policy.json" : name;
+  return std::make_shared<data::Policy>(data::parse_policy(read_file(file), file));
 }
 
 /// `complete_splits`, with a note of how each was made. There must then be validation samples.

@@ -49,6 +49,16 @@ class RunFolder {
     team_->wait_for_all();
   }
 
+  /// For results that must stay comparable. It keeps the `record` of their inputs, and throws if an
+  /// earlier one differs.
+  void keep_same_inputs(const std::string& record) const {
+    if (!team_->leads()) return;
+    const std::filesystem::path kept = path_ / "inputs.txt";
+    if (!exists(kept)) return write_file(kept, record);
+    const std::string change = first_change(read_file(kept), record);
+    require(change.empty(), "cannot resume ", path_.string(), ": ", change);
+  }
+
   /// Removes the checkpoints, and any file that a killed run was part-way through writing.
   void tidy() const {
     if (!team_->leads()) return;

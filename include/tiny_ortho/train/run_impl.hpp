@@ -38,14 +38,12 @@ TINY_ORTHO_API std::optional<Results> run(const Settings& settings,
   if (options.on_dataset) options.on_dataset(setup.inputs->dataset());
 
   files.claim();
+  if (options.recalls_finished)
+    files.keep_same_inputs(record_data(*setup.inputs) + record_policy(setup.policy.get()));
   if (files.is_finished()) {  // perhaps by a twin, while this run read its images
     if (!options.recalls_finished || !options.team->leads()) return std::nullopt;
     const History history{settings.training.keep, parse_history_csv(read_file(files.history()))};
-    Results results = detail::calibrate_and_score(*setup.inputs, history, files, options).second;
-    require(
-        predictions_csv(results) == read_file(files.predictions()) || options.device != Device::cpu,
-        "cannot resume ", folder.string(), ": its data has changed since it finished");
-    return results;
+    return detail::calibrate_and_score(*setup.inputs, history, files, options).second;
   }
   const History history = detail::fit_in_folder(setup, settings, files, options);
   if (!options.team->leads()) return std::nullopt;

@@ -63,12 +63,13 @@ inline TrialRecord run_trial(Index trial, const Settings& settings,
   }
 }
 
-// Trials on other images could not be ranked against those that have ended.
-inline void keep_same_data(const std::filesystem::path& trials, const data::Inputs& inputs) {
-  const std::filesystem::path path = trials / "data.txt";
-  if (!exists(path)) return write_file(path, record_data(inputs));
-  const std::string change = first_change(read_file(path), record_data(inputs));
-  require(change.empty(), "cannot resume ", trials.parent_path().string(), ": ", change);
+inline std::string record_inputs(const std::vector<Candidate>& candidates,
+                                 const RunOptions& options) {
+  std::string record = record_data(*set_up(candidates[0].settings, options).inputs);
+  for (std::size_t i = 0; i < candidates.size(); ++i)
+    record += record_policy(read_policy(candidates[i].settings).get(),
+                            join_text("trial ", i + 1, "'s policy"));
+  return record;
 }
 
 }  // namespace detail
@@ -83,14 +84,12 @@ TINY_ORTHO_API std::optional<Tuning> tune(Experiment& experiment,
   RunOptions own = one_rank_on(dataset, experiment.options());
   if (own.cache == nullptr) own.cache = &cache;
   const std::filesystem::path trials = experiment.folder().path() / "trials";
-  const detail::Setup first = detail::set_up(candidates[0].settings, own);
+  const std::string inputs = detail::record_inputs(candidates, own);
   experiment.claim();
+  experiment.folder().keep_same_inputs(inputs);
 
   std::optional<detail::TrialDesk> desk;
-  if (team.leads()) {
-    detail::keep_same_data(trials, *first.inputs);
-    desk.emplace(trials, candidates, options);
-  }
+  if (team.leads()) desk.emplace(trials, candidates, options);
   team.consult([&](const std::string& question) { return desk->answer(question); },
                [&](const Team::Desk& ask) {
                  for (std::string next; !(next = ask("")).empty();) {

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "tiny_ortho/train/choices.hpp"
+#include "tiny_ortho/train/config.hpp"
 
 namespace tiny_ortho::train {
 
@@ -33,15 +33,20 @@ class Variation {
     const std::size_t dots = std::min(rest.find(".."), rest.size());
     const auto low = text::number(text::trimmed(rest.substr(0, dots)));
     const auto high = text::number(text::trimmed(rest.substr(std::min(dots + 2, rest.size()))));
-    if (!low || !high) return;
-    require(*low < *high, "--vary: the range of '", setting_, "' must rise, but is ", rest);
-    range_ = {*low, *high};
+    bool is_number = false;
     Settings any;
     for_each_setting(
         any, [&]<class Field>(const char* name, const Field& /*field*/, const char* /*meaning*/) {
-          if (name == setting_)
-            is_whole_ = std::is_integral_v<Field> || std::is_same_v<Field, Size>;
+          if (name != setting_) return;
+          is_number = std::is_arithmetic_v<Field>;
+          is_whole_ = std::is_integral_v<Field> || std::is_same_v<Field, Size>;
         });
+    require(rest.find("...") == std::string::npos &&
+                (!is_number || rest.find(':') == std::string::npos),
+            "--vary: write a range as LOW..HIGH, not ", rest);
+    if (!low || !high) return;
+    require(*low < *high, "--vary: the range of '", setting_, "' must rise, but is ", rest);
+    range_ = {*low, *high};
   }
 
   /// One of some architectures, which `--vary` does not take.
@@ -73,15 +78,26 @@ class Variation {
     return range_ ? at(random.uniform()) : values_[random.below(std::ssize(values_))];
   }
 
+  /// For a config.toml, which must work from any folder.
+  std::string with_absolute_paths() const {
+    std::vector<std::string> all = values_;
+    for (std::string& value : all) value = is_file(value) ? detail::absolute_if_path(value) : value;
+    return setting_ + "=" + text::listed(all, ",");
+  }
+
   /// For a report. A path could name a patient.
   std::string shown(const std::string& value) const {
-    const bool is_file = (setting_ == "weights" || setting_ == "policy") && names_a_file(value);
-    return is_file ? join_text("file ", std::ranges::find(values_, value) - values_.begin() + 1)
-                   : value;
+    return is_file(value)
+               ? join_text("file ", std::ranges::find(values_, value) - values_.begin() + 1)
+               : value;
   }
 
  private:
   Variation() = default;
+
+  bool is_file(const std::string& value) const {
+    return (setting_ == "weights" || setting_ == "policy") && names_a_file(value);
+  }
 
   // To three digits, which is all that a setting's effect can show.
   std::string at(double share) const {
