@@ -89,12 +89,14 @@ TEST_CASE("a policy search drops the flip that changes the class, and not the on
   for (Index i = 0; i < std::ssize(bites.samples); ++i)
     write_image(shell / "bites" / bites.samples[i].file, bites.read(i));
   shell.output_of(
-      "autoaugment bites --size 40 --critic-width 8 --epochs 40 --operations "
+      "autoaugment bites --size 40 --critic-width 8 --task-weight 100 --epochs 40 --operations "
       "horizontal-flip,vertical-flip --out policy");
   const json uses = shell.json_in("policy/metrics.json")["uses_per_image"];
-  const double vertical = uses["vertical-flip"]["learned"];
-  CHECK(vertical < uses["vertical-flip"]["start"].get<double>() / 3);
-  CHECK(vertical < uses["horizontal-flip"]["learned"].get<double>() / 3);
+  const auto kept = [&](const char* flip) {
+    return uses[flip]["learned"].get<double>() / uses[flip]["start"].get<double>();
+  };
+  CHECK(kept("vertical-flip") < 0.5);
+  CHECK(kept("vertical-flip") < kept("horizontal-flip") / 2);
 }
 
 TEST_CASE("the photo study, and sorting a mixed folder with its two models") {

@@ -55,7 +55,7 @@ TEST_CASE("every operation is replayed from its file as it was searched, in colo
 TEST_CASE("a stage's steps happen as often as their chances say, and follow the other changes") {
   data::Augmentation augmentation = data::Augmentation::none();
   augmentation.policy = std::make_shared<data::Policy>(data::parse_policy(
-      policy_json({{{{{"brightness", 0.2, 0.5}, {"brightness", 1, 0.1}}}}}, {})));
+      data::policy_json({{{{{"brightness", 0.2, 0.5}, {"brightness", 1, 0.1}}}}}, {})));
   std::map<int, int> levels;
   for (int i = 0; i < 2000; ++i)
     ++levels[augment(Image(1, 1, 1), augmentation, Random(i)).samples()[0]];
