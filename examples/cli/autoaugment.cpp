@@ -16,16 +16,10 @@ struct PolicyRequest {
 void autoaugment(const PolicyRequest& request, Device device) {
   const train::PolicySearchOptions options =
       checking_usage([&] { return train::policy_search_from(request.search); });
+  const train::Choices fixed{{"model", "resnet18"}, {"weights", "none"}, {"policy", "search"}};
   train::Arm arm{
-      "",
-      checking_usage([&] {
-        const train::Settings settings = train::settings_from(
-            train::Choices{{"model", "resnet18"}, {"weights", "none"}, {"policy", "search"}} |
-            request.input);
-        read_policy(settings);  // refuses a model of rows
-        return settings;
-      }),
-      {}};
+      "", checking_usage([&] { return train::settings_from(fixed | request.input); }), {}};
+  checking_usage([&] { return read_policy(arm.settings); });  // refuses a model of rows
   train::RunOptions console = console_options(device, request.resume, true);
   console.team = &train::alone();
   train::Experiment experiment(
