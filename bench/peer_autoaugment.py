@@ -103,8 +103,10 @@ class SubPolicy(nn.Module):
             for i, (low, high, change) in enumerate(OPERATIONS.values()):
                 amount = low + (high - low) * self.magnitudes[stage, i]
                 changed = change(x, amount, Random(random.bits()))
-                # White that was mixed can round to just over 1, and must keep its gradient.
-                mixed = mixed + shares[i] * x.lerp(changed, gates[stage, i]).clamp(0, 1 + 1e-12)
+                # Black and white keep their gradient, even if rounding takes them past the limit.
+                mixed = mixed + shares[i] * x.lerp(changed, gates[stage, i]).clamp(
+                    -1e-12, 1 + 1e-12
+                )
             x = mixed
         return x
 

@@ -2,6 +2,8 @@
 #include "gpu_checks.hpp"
 #include "small_models.hpp"
 #include "tensor_checks.hpp"
+#include "tiny_ortho/train/gradient_buckets.hpp"
+#include "tiny_ortho/train/policy_game.hpp"
 
 using namespace gpu_checks;
 
@@ -70,6 +72,33 @@ TEST_CASE("cuda: each family's training step can be replayed") {
     manual_seed(3);
     CHECK(relative_error(step({inputs})[0], eager) == 0);
   }
+}
+
+TEST_CASE("cuda: a critic on the GPU plays with a policy on the CPU") {
+  const auto losses_on = [](Device device) {
+    manual_seed(0);
+    const train::PolicySearchOptions options{.lr = 1e-3, .critic_lr = 1e-6, .sub_policies = 1};
+    train::RelaxedPolicy policy(options, false);
+    train::Critic critic(4, 4);
+    critic.to(device);
+    const auto [distance, penalty, real_class, augmented_class] =
+        train::PolicyGame(policy, critic, {}, options)
+            .step(uniform({4, 40, 40, 3}), arange(4), Random(0));
+    CHECK(policy.grad_dict().size() == 3);
+    return Tensor::from<double>({distance, penalty, real_class, augmented_class});
+  };
+  CHECK(relative_error(losses_on(Device::cuda), losses_on(Device::cpu)) < 1e-3);
+}
+
+TEST_CASE("cuda: a rank's gradients pass through the host, with the whole batch's dropout") {
+  const Tensor weights = to(ones({2, 50}), Device::cuda).set_requires_grad();
+  manual_seed(0);
+  const Tensor whole = dropout(ones({5, 50}), 0.5);
+  manual_seed(0);
+  const BatchPartScope scope({.first = 2, .count = 2, .total = 5});
+  train::GradientBuckets({weights}, train::alone()).backward(sum(dropout(weights, 0.5)));
+  CHECK(weights.grad().device() == Device::cuda);
+  CHECK(relative_error(weights.grad(), slice(whole, 0, 2, 4)) == 0);
 }
 
 }  // namespace
