@@ -103,7 +103,7 @@ class SubPolicy(nn.Module):
             for i, (low, high, change) in enumerate(OPERATIONS.values()):
                 amount = low + (high - low) * self.magnitudes[stage, i]
                 changed = change(x, amount, Random(random.bits()))
-                # Black and white keep their gradient, even if rounding takes them past the limit.
+                # PyTorch's clamp has no gradient on its limits, where black and white lie.
                 mixed = mixed + shares[i] * x.lerp(changed, gates[stage, i]).clamp(
                     -1e-12, 1 + 1e-12
                 )
