@@ -40,6 +40,10 @@ inline Vec pair(Vec low, Vec high) {
 }
 
 inline Vec dot_pairs(Vec a, Vec b, Vec sum) {
+#ifdef __clang__
+  // Clang 16 crashes if it can see that a vector of bf16 repeats one word.
+  asm("" : "+v"(a.raw));
+#endif
   return _mm512_dpbf16_ps(sum.raw, reinterpret_cast<__m512bh>(a.raw),
                           reinterpret_cast<__m512bh>(b.raw));
 }
