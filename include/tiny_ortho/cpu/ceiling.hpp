@@ -50,7 +50,9 @@ template <int Lanes>
   constexpr int chains = 16;
   constexpr int rounds = 1 << 16;
   volatile float opaque = 0.5F;
-  const auto pairs = reinterpret_cast<__m512bh>(_mm512_set1_ps(opaque));
+  __m512 words = _mm512_set1_ps(opaque);
+  asm("" : "+v"(words));  // Clang 16 crashes if it can see that they repeat
+  const auto pairs = reinterpret_cast<__m512bh>(words);
   __m512 sums[chains];
 #pragma GCC unroll 16
   for (__m512& sum : sums) sum = _mm512_set1_ps(opaque);
