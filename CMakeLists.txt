@@ -1,9 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(tiny_ortho VERSION 0.1.0 LANGUAGES CXX)
+project(tiny_ortho VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A header-only C++20 tensor, autograd and model framework")
 
 option(TINY_ORTHO_BUILD_PROGRAMS "Build tiny-ortho, the studies and the demo" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_BUILD_BENCH "Build tiny-ortho-bench" ${PROJECT_IS_TOP_LEVEL})
+option(TINY_ORTHO_BUILD_LESSONS "Build the lessons" ${PROJECT_IS_TOP_LEVEL})
+option(TINY_ORTHO_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_HUB "Download weights with libcurl" ${PROJECT_IS_TOP_LEVEL})
 option(TINY_ORTHO_DICOM "Read DICOM with GDCM" ${TINY_ORTHO_BUILD_PROGRAMS})
 option(TINY_ORTHO_TIFF "Read TIFF with libtiff" ${TINY_ORTHO_BUILD_PROGRAMS})
@@ -33,6 +36,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(FetchContent)
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 include(third_party/json.cmake)
 include(third_party/stb.cmake)
@@ -40,13 +44,13 @@ include(third_party/stb.cmake)
 # The headers alone.
 add_library(tiny_ortho INTERFACE)
 add_library(tiny_ortho::tiny_ortho ALIAS tiny_ortho)
-target_include_directories(tiny_ortho INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(tiny_ortho INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tiny_ortho INTERFACE cxx_std_20)
-target_link_libraries(tiny_ortho INTERFACE Threads::Threads nlohmann_json::nlohmann_json stb::stb)
-if(TINY_ORTHO_TURBOJPEG)
-  include(third_party/jpeg.cmake)
-  target_link_libraries(tiny_ortho INTERFACE turbojpeg::turbojpeg)
-  target_compile_definitions(tiny_ortho INTERFACE TINY_ORTHO_TURBOJPEG)
+target_link_libraries(tiny_ortho INTERFACE Threads::Threads
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:stb::stb>)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(tiny_ortho PROPERTIES SYSTEM ON)  # another project's warnings skip it
 endif()
 
 # The same headers, with their slow-to-compile parts built once.
@@ -56,6 +60,9 @@ add_library(tiny_ortho::compiled ALIAS tiny_ortho_compiled)
 target_link_libraries(tiny_ortho_compiled PUBLIC tiny_ortho)
 target_compile_definitions(tiny_ortho_compiled PUBLIC TINY_ORTHO_COMPILED)
 set_target_properties(tiny_ortho_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# It needs no other library, and a linker can drop each function that a program never calls.
+target_compile_options(tiny_ortho_compiled PRIVATE
+  -UTINY_ORTHO_TURBOJPEG -ffunction-sections -fdata-sections)
 
 # Headers that each need a library of their own, which the core never links.
 function(add_optional_part part file library)
@@ -63,9 +70,19 @@ function(add_optional_part part file library)
   string(TOUPPER ${part} upper_case)
   add_library(tiny_ortho_${part} INTERFACE)
   add_library(tiny_ortho::${part} ALIAS tiny_ortho_${part})
-  target_link_libraries(tiny_ortho_${part} INTERFACE tiny_ortho ${library})
+  target_link_libraries(tiny_ortho_${part} INTERFACE
+    $<BUILD_INTERFACE:${library}> tiny_ortho)
+  # For cmake/tiny_ortho-config.cmake, which finds the library again where it is used.
+  set_target_properties(tiny_ortho_${part} PROPERTIES
+    DEPENDENCY "${file};${library}" EXPORT_PROPERTIES DEPENDENCY)
   target_compile_definitions(tiny_ortho_${part} INTERFACE TINY_ORTHO_${upper_case})
 endfunction()
+if(TINY_ORTHO_TURBOJPEG)
+  add_optional_part(turbojpeg jpeg turbojpeg::turbojpeg)
+  # Whatever is built with this project gets it unasked. Users of an installed copy choose.
+  target_link_libraries(tiny_ortho INTERFACE $<BUILD_INTERFACE:turbojpeg::turbojpeg>)
+  target_compile_definitions(tiny_ortho INTERFACE $<BUILD_INTERFACE:TINY_ORTHO_TURBOJPEG>)
+endif()
 if(TINY_ORTHO_HUB)
   add_optional_part(hub curl CURL::libcurl)
 endif()
@@ -112,7 +129,16 @@ if(TINY_ORTHO_BUILD_BENCH)
   include(third_party/benchmark.cmake)
   add_subdirectory(bench)
 endif()
+if(TINY_ORTHO_BUILD_TESTS OR TINY_ORTHO_BUILD_LESSONS)
+  add_subdirectory(tests/cuda_host)
+endif()
+if(TINY_ORTHO_BUILD_LESSONS)
+  add_subdirectory(examples/lessons)
+endif()
 if(TINY_ORTHO_BUILD_TESTS)
   include(third_party/doctest.cmake)
   add_subdirectory(tests)
+endif()
+if(TINY_ORTHO_INSTALL)
+  include(cmake/install.cmake)
 endif()

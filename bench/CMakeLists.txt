@@ -31,7 +31,7 @@ if(TINY_ORTHO_BUILD_TESTS)
     window_attention/fwdbwd/bf16/2x3x2x9x8 copy/bf16/99
     gelu/fwd/fp32/99 layer_norm/fwdbwd/fp32/9x8 batch_norm/fwd/bf16/9x8
     light_keypoint_rcnn/fwdbwd/bf16/1x64
-    train/resnet18/fp32/2x32 infer/vit_tiny_patch16_224/bf16/1x32)
+    train/resnet18/fp32/2x32 infer/resnet18/int8/1x32 infer/vit_tiny_patch16_224/bf16/1x32)
   add_test(NAME bench-misuse COMMAND tiny-ortho-bench attention/fwd/fp32/1x2)
   set_tests_properties(bench-misuse PROPERTIES PASS_REGULAR_EXPRESSION BATCHxHEADSxTOKENSxDIM)
 endif()

@@ -18,6 +18,7 @@ using Inputs = std::vector<Tensor>;
 struct Request {
   std::string variant;  // fwd, fwdbwd or a model's name
   DType precision = DType::fp32;
+  bool is_int8 = false;
   std::vector<Index> sizes;
 };
 
@@ -138,6 +139,7 @@ Work model_work(const Request& request, bool trains) {
   };
   if (!trains) {
     model->freeze();
+    if (request.is_int8) nn::quantise(*model, logits);
     return {logits, forward_flops(logits)};
   }
   const Tensor labels =
@@ -179,7 +181,8 @@ constexpr Kind kinds[] = {
     {"window_attention/{fwd,fwdbwd}/PRECISION/BATCHxWINDOWSxHEADSxTOKENSxDIM",
      window_attention_work},
     {"train/NAME/PRECISION/BATCHxSIZE", [](const Request& r) { return model_work(r, true); }},
-    {"infer/NAME/PRECISION/BATCHxSIZE", [](const Request& r) { return model_work(r, false); }},
+    {"infer/NAME/{PRECISION,int8}/BATCHxSIZE",
+     [](const Request& r) { return model_work(r, false); }},
     {"keypoint_rcnn/{fwd,fwdbwd}/PRECISION/BATCHxSIZE", keypoint_work<false>, false},
     {"light_keypoint_rcnn/{fwd,fwdbwd}/PRECISION/BATCHxSIZE", keypoint_work<true>, false},
     {"autoaugment/PRECISION/BATCHxSIZE",
@@ -208,6 +211,10 @@ std::vector<std::string> split(const std::string& text, char separator) {
 
 // Reads one field of a name into `request`, and says whether it fits that field of the form.
 bool read_field(const std::string& form, const std::string& field, Request& request) {
+  if (form == "{PRECISION,int8}") {
+    request.is_int8 = field == "int8";
+    return request.is_int8 || read_field("PRECISION", field, request);
+  }
   if (form == "PRECISION") {
     request.precision = field == "bf16" ? DType::bf16 : DType::fp32;
     return field == to_string(request.precision);

@@ -9,8 +9,6 @@ import subprocess
 
 import torch
 
-PARTS = ["standard", "drawn", "detectors", "autoaugment", "memory", "commands", "ladder", "length"]
-
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
@@ -22,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
         "cases", nargs="*", metavar="CASE", help="tiny-ortho-bench --help has the forms"
     )
     parser.add_argument(
-        "--only", nargs="+", choices=PARTS, help="rewrite just these parts of the page"
+        "--only", nargs="+", metavar="PART", help="rewrite just these marked parts of the page"
     )
     parser.add_argument(
         "--against",
@@ -75,7 +73,7 @@ def main() -> None:
         speed.peer_table(bench, cases, arguments.rounds)
     else:
         setup = page.Setup(bench, cases, arguments.rounds, arguments.seed)
-        page.write(setup, arguments.only or PARTS)
+        page.write(setup, arguments.only or list(page.PARTS))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import charts
 import commands
+import embedding
 import memory
 import speed
 import timing
@@ -126,12 +127,16 @@ PARTS: dict[str, Callable[[Setup], str]] = {
     "autoaugment": policy_search,
     "memory": peak_memory,
     "commands": whole_commands,
+    "startup": lambda setup: embedding.startup(setup.program("tiny-ortho").parent),
+    "int8": lambda setup: embedding.int8(setup.bench, setup.rounds),
     "ladder": ladder,
     "length": length,
 }
 
 
 def write(setup: Setup, parts: list[str]) -> None:
+    if unknown := set(parts) - set(PARTS):
+        raise SystemExit(f"--only: expected some of {', '.join(PARTS)}, got {', '.join(unknown)}")
     for name in parts:
         print(f"\n## {name}\n", flush=True)
         replace_part(DOCS / "benchmarks.md", name, PARTS[name](setup))

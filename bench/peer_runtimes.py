@@ -4,15 +4,19 @@ import contextlib
 import io
 import os
 from functools import partial
+from pathlib import Path
 
 os.environ["CI"] = "true"  # the one switch that keeps OpenVINO from sending usage statistics
 
+import nncf
 import numpy as np
 import onnx
 import onnxruntime
 import openvino
 import openvino.opset13
 import peer_models
+import safetensors.torch
+import timm
 import torch
 from peer_pytorch import Run, Ways
 
@@ -76,9 +80,39 @@ def _model(name: str, sizes: list[int], precision: str) -> Ways:
     with contextlib.redirect_stdout(io.StringIO()):
         exported = torch.onnx.export(network, (torch.from_numpy(images),))
     model = exported.model_proto.SerializeToString()
+
+    def in_openvino() -> Run:
+        read = openvino.Core().read_model(model)
+        if precision == "int8":
+            kind = nncf.ModelType.TRANSFORMER if "vit" in name or "swin" in name else None
+            read = nncf.quantize(read, nncf.Dataset([images]), subset_size=1, model_type=kind)
+        return _in_openvino(read, [images], precision)
+
     return {
         "ONNX Runtime": partial(_in_onnx_runtime, model, [images]),
-        "OpenVINO": lambda: _in_openvino(openvino.Core().read_model(model), [images], precision),
+        "OpenVINO": in_openvino,
+    }
+
+
+def resnet18_files(weights: Path, folder: Path) -> dict[str, tuple[Path, bool]]:
+    """Each way to start ONNX Runtime on a two-class model: the file, and whether to optimise it."""
+    network = timm.create_model("resnet18", num_classes=2).eval()
+    network.load_state_dict(safetensors.torch.load_file(weights))
+    plain = folder / "plain.onnx"
+    with contextlib.redirect_stdout(io.StringIO()):
+        names = {"input_names": ["images"], "output_names": ["logits"]}
+        torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), plain, **names)
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(folder / "tuned.onnx")
+    # Weights in a file of their own are mapped, and not parsed.
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", "tuned.data"
+    )
+    onnxruntime.InferenceSession(plain, options, ["CPUExecutionProvider"])
+    return {
+        "as it comes": (plain, True),
+        "not optimising": (plain, False),
+        "optimised beforehand for this processor": (folder / "tuned.onnx", False),
     }
 
 
@@ -91,6 +125,6 @@ def ways_for(name: str) -> Ways:
         ways = _attention(sizes, precision)
     elif kind == "infer" and variant != ["mlp"]:
         ways = _model(variant[0], sizes, precision)
-    if precision == "bf16":
-        ways.pop("ONNX Runtime", None)  # it has no bf16 kernels for x86
+    if precision != "fp32":
+        ways.pop("ONNX Runtime", None)  # it has no bf16 kernels for x86, and its int8 is not timed
     return ways

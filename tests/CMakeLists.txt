@@ -36,7 +36,6 @@ if(TARGET tiny-ortho)
   set_tests_properties(cli studies PROPERTIES ENVIRONMENT HF_HUB_OFFLINE=1)
 endif()
 
-add_subdirectory(cuda_host)
 add_subdirectory(kernels)
 add_subdirectory(gpu)
 
@@ -45,7 +44,7 @@ set(include_root ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${include_root} ${include_root}/*.hpp)
 list(FILTER headers EXCLUDE REGEX "_impl\\.hpp$")
 set(optional_parts "")
-foreach(part hub dicom tiff tables mpi)
+foreach(part turbojpeg hub dicom tiff tables mpi)
   if(TARGET tiny_ortho::${part})
     list(APPEND optional_parts tiny_ortho::${part})
   elseif(part STREQUAL tables)
@@ -62,6 +61,17 @@ add_executable(test-header-only ${PROJECT_SOURCE_DIR}/examples/first_network.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/every_header.cpp ${CMAKE_CURRENT_BINARY_DIR}/every_header_again.cpp)
 target_link_libraries(test-header-only PRIVATE tiny_ortho::tiny_ortho ${optional_parts})
 add_test(NAME header-only COMMAND test-header-only)
+
+# Every C++ sample in the docs must compile.
+if(TARGET tiny_ortho::hub AND TARGET tiny_ortho::tables AND TARGET tiny_ortho::mpi)
+  file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+  set(extractor ${CMAKE_CURRENT_SOURCE_DIR}/docs/samples.awk)
+  add_custom_command(OUTPUT doc_samples.cpp COMMAND awk -f ${extractor} ${pages} > doc_samples.cpp
+    DEPENDS ${extractor} ${pages})
+  add_library(doc_samples OBJECT doc_samples.cpp)
+  target_link_libraries(doc_samples PRIVATE test_settings ${optional_parts})
+  target_compile_options(doc_samples PRIVATE -O0 -Wno-shadow -Wno-unused -Wno-return-type)
+endif()
 
 # The programs that `./run parity` drives.
 add_executable(parity-probe EXCLUDE_FROM_ALL parity/probe.cpp)

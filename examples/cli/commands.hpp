@@ -18,6 +18,7 @@ Job autoaugment_command(const Command& command);
 Job evaluate_command(const Command& command);
 Job predict_command(const Command& command);
 Job explain_command(const Command& command);
+Job export_command(const Command& command);
 Job sort_command(const Command& command);
 Job inspect_command(const Command& command);
 Job slice_command(const Command& command);

@@ -29,6 +29,7 @@ constexpr Entry entries[] = {
     {"evaluate", evaluate_command, "Score a saved model on new data", "run other_clinic --out scores"},
     {"predict", predict_command, "Classify images, or a table's rows", "run new.png more_images --json"},
     {"explain", explain_command, "Draw Grad-CAM heat maps", "run new.png --out maps"},
+    {"export", export_command, "Write a smaller model, in bf16 or int8, and check it against the original", "run --precision int8 --out small.safetensors"},
     {"sort", sort_command, "Copy images into one folder for each class", "photos --models facial,intraoral --out sorted"},
     {"slice", slice_command, "Take an axial slice from a CBCT series", "cbct_export --at 41.5 --tilt 6 --out palate.png"},
     {"measure", measure_command, "Cephalometric measurements, screening or the CVM stage, from landmarks", "points.csv --spacing 0.1 --screen screening_run"},

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "ranks.hpp"
+#include "tiny_ortho/autograd/watch.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/report/profile.hpp"
 #include "tiny_ortho/train/landmark_settings.hpp"
@@ -148,6 +149,7 @@ void Command::hardware(Hardware& hardware) const {
   flag("--profile", hardware.profiles, "At the end, print where the time and memory went");
   option("--trace", hardware.trace,
          "Also write each op's times to this new file, which Perfetto opens");
+  flag("--find-nan", hardware.finds_nan, "Stop at the first NaN, and name its op and module; slow");
   if (app_->get_option_no_throw("--precision") != nullptr) return;
   option(
       "--precision",
@@ -195,6 +197,9 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
     on_error = failed;
     require_device(hardware.device);
     const PrecisionScope scope(hardware.precision);
+    if (hardware.finds_nan && hardware.device != Device::cpu)
+      throw Misuse("--find-nan: a GPU replays its steps unseen, so use the CPU");
+    const auto nan_check = hardware.finds_nan ? std::make_unique<NanCheck>() : nullptr;
     if (team().leads() && (hardware.profiles || !hardware.trace.empty())) {
       profile(job, hardware);
     } else {

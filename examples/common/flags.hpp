@@ -28,6 +28,7 @@ struct Hardware {
   int threads = tiny_ortho::thread_count();
   bool profiles = false;
   std::string trace;
+  bool finds_nan = false;
 };
 
 /// A program or one of its commands. A name with no dashes is an argument, which is required.
@@ -62,8 +63,8 @@ class Command {
   void table_columns(tiny_ortho::data::ReadOptions& reading) const;
   /// --config, whose file fills in the flags that were not given.
   void config() const;
-  /// --device, --threads, --profile and --trace; and --precision, unless that is among the
-  /// settings.
+  /// --device, --threads, --profile, --trace and --find-nan; and --precision, unless that is among
+  /// the settings.
   void hardware(Hardware& hardware) const;
 
   bool was_chosen() const;

@@ -1,6 +1,7 @@
 // The bf16 kernels on any processor: as wide as AVX-512 BF16's, with its instructions spelt out.
 #include "ops/op_cases.hpp"
 #include "tensor_checks.hpp"
+#include "tiny_ortho/cpu/int8_tiles.hpp"
 #include "tiny_ortho/cpu/targets/region.hpp"
 
 #pragma GCC diagnostic ignored "-Wpsabi"  // no vector leaves this file

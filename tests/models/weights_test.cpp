@@ -86,8 +86,8 @@ TEST_CASE("a model file holds its whole description") {
     write_safetensors(run / "edited", file.tensors, metadata);
     return models::read_weights(run / "edited");
   };
-  CHECK_THROWS_WITH_AS(read_with("tiny_ortho_format_version", "2"),
-                       Contains("edited: it has format version 2"), Error);
+  CHECK_THROWS_WITH_AS(read_with("tiny_ortho_format_version", "3"),
+                       Contains("edited: it has format version 3"), Error);
   CHECK_THROWS_WITH_AS(read_with("architecture", ""), Contains("has no architecture"), Error);
   CHECK_THROWS_WITH_AS(read_with("classes", "[1]"), Contains("must be string"), Error);
   CHECK_THROWS_WITH_AS(read_with("preprocessing", "{}"), Contains("'width' not found"), Error);

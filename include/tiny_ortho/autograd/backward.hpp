@@ -50,7 +50,9 @@ class BackwardPass {
     const GradMode recording(options_.create_graph);
     const PrecisionScope follow_the_forward_dtypes(DType::fp32);
     for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-      if (entry->second.runs && entry->second.grad.defined()) propagate(entry->second);
+      if (!entry->second.grad.defined()) continue;
+      for (const auto& hook : entry->second.node->hooks) hook(entry->second.grad);
+      if (entry->second.runs) propagate(entry->second);
     }
     if (!fills_leaves_) return;
     // Last of all, so that an error on the way leaves every leaf as it was.

@@ -18,7 +18,15 @@ struct OpEvent {
   std::span<const Tensor> inputs;  ///< an optional input that was not given is undefined
   Index multiply_adds = 0;         ///< of a matmul, convolution or attention
   bool backward = false;           ///< whether this is the op's backward, whose input is a gradient
+
+  /// Whether the op ran in that module, or in one of its parts.
+  bool is_within(std::string_view part) const {
+    return part.empty() || module == part ||
+           (module.starts_with(part) && module[part.size()] == '.');
+  }
 };
+
+struct AttentionInputs;
 
 /// Sees the ops that run on this thread for as long as it exists, but not those that it runs.
 class OpHook {
@@ -30,6 +38,9 @@ class OpHook {
 
   virtual void before(const OpEvent& /*event*/) {}
   virtual void after(const OpEvent& /*event*/, std::span<const Tensor> /*outputs*/) {}
+
+  /// Before an attention, with all that decides its weights.
+  virtual void attending(std::string_view /*module*/, const AttentionInputs& /*inputs*/) {}
 
   /// In place of `after`, if the op throws.
   virtual void abandoned(const OpEvent& /*event*/) {}

@@ -29,6 +29,7 @@ struct Node {
   std::vector<std::shared_ptr<Node>> inputs;  ///< null for an input that takes no gradient
   BackwardFunction backward;                  ///< dropped once used, which frees what it saved
   Tensor grad;                                ///< what a leaf has collected
+  std::vector<std::function<void(const Tensor& grad)>> hooks;  ///< see `on_gradient`
   /// A node is always younger than its inputs, so going by age visits the tape in a valid order.
   std::uint64_t birth = next_birth();
 

@@ -16,9 +16,11 @@
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
+#define TINY_ORTHO_POISON ASAN_POISON_MEMORY_REGION
+#define TINY_ORTHO_UNPOISON ASAN_UNPOISON_MEMORY_REGION
 #else
-#define ASAN_POISON_MEMORY_REGION(address, size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#define TINY_ORTHO_POISON(address, size)
+#define TINY_ORTHO_UNPOISON(address, size)
 #endif
 
 namespace tiny_ortho {
@@ -37,6 +39,7 @@ struct MemorySource {
   Index alignment = 64;
   const char* name = "memory";
   bool may_shrink = true;  ///< whether to hand free chunks back when memory runs short
+  Index least_growth = 0;
 };
 
 /// Cuts blocks out of large chunks, best fit first, and merges free neighbours again.
@@ -52,7 +55,8 @@ class MemoryPool {
     const Index size = round_up(bytes, source_.alignment) + source_.alignment;
     const std::lock_guard lock(mutex_);
     auto fit = free_.lower_bound({size, nullptr});
-    if (fit == free_.end()) fit = grow(size, std::min(stats_.reserved, largest_growth));
+    if (fit == free_.end())
+      fit = grow(size, std::clamp(stats_.reserved, source_.least_growth, largest_growth));
     std::byte* const address = fit->first.second;
     Block& block = blocks_.at(address);
     if (block.size > size) add_free_block(address + size, block.size - size, false);
@@ -60,7 +64,7 @@ class MemoryPool {
     block.parked_entry = free_.extract(fit);
     stats_.used += size;
     stats_.peak = std::max(stats_.peak, stats_.used);
-    ASAN_UNPOISON_MEMORY_REGION(address, bytes);
+    TINY_ORTHO_UNPOISON(address, bytes);
     return address;
   }
 
@@ -69,7 +73,7 @@ class MemoryPool {
     auto block = blocks_.find(address);
     auto entry = std::move(block->second.parked_entry);
     stats_.used -= block->second.size;
-    ASAN_POISON_MEMORY_REGION(address, block->second.size);
+    TINY_ORTHO_POISON(address, block->second.size);
 
     if (const auto next = std::next(block); !ends_chunk(block) && next->second.is_free()) {
       free_.erase({next->second.size, next->first});
@@ -118,7 +122,7 @@ class MemoryPool {
       if (block->second.is_free() && block->second.starts_chunk && ends_chunk(block)) {
         free_.erase({block->second.size, block->first});
         stats_.reserved -= block->second.size;
-        ASAN_UNPOISON_MEMORY_REGION(block->first, block->second.size);
+        TINY_ORTHO_UNPOISON(block->first, block->second.size);
         source_.release(block->first);
         block = blocks_.erase(block);
       } else {
@@ -140,7 +144,7 @@ class MemoryPool {
                                                              source_.release);
       const auto entry = add_free_block(chunk.get(), size, true);
       [[maybe_unused]] std::byte* const address = chunk.release();
-      ASAN_POISON_MEMORY_REGION(address, size);
+      TINY_ORTHO_POISON(address, size);
       stats_.reserved += size;
       ++stats_.system_allocations;
       return entry;
@@ -165,7 +169,8 @@ class MemoryPool {
 
 /// The pool behind CPU tensors. It is never destroyed, since a static tensor could outlive it.
 inline MemoryPool& host_memory() {
-  static auto* const pool = new MemoryPool;
+  // Pages cost nothing until they are touched, and in one large chunk the same few serve again.
+  static auto* const pool = new MemoryPool({.least_growth = Index{64} << 20});
   return *pool;
 }
 

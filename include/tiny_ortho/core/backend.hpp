@@ -58,6 +58,34 @@ struct Window {
   Index groups = 1;
 };
 
+/// Whether a convolution's weight lies as files have it, with each channel's window in one piece.
+/// With one channel or one tap, that is no other order.
+inline bool has_file_order(const Tensor& weight) {
+  if (weight.rank() != 4 || weight.is_contiguous()) return false;
+  const Index taps = weight.size(1) * weight.size(2);
+  return weight.strides() == Strides{weight.size(3) * taps, weight.size(2), 1, taps};
+}
+
+/// A convolution's weights in 8 bits, and how its input is brought to 8 bits. A filter gives
+///   scale × Σ (level - 128) × (input level - input_zero) + correction,
+/// where an input's level is x × input_gain + input_zero, rounded and held within 0 to 255.
+///
+/// Of each 8 neighbouring weights, take numbers 0, 1, 4 and 5, or the other four. Their positive
+/// values must add up to at most 128, and their negative ones to at least -128. Four products then
+/// fit in 16 bits, so processors with no byte dot product get exact sums, and quickly.
+struct Int8Weights {
+  Tensor levels{};      ///< uint8, [filters, height, width, channels]
+  Tensor scale{};       ///< [filters]
+  Tensor correction{};  ///< [filters]
+  Tensor input_gain{};  ///< [channels]
+  Tensor input_zero{};  ///< [channels], whole numbers
+
+  /// Whether there can be levels of this shape. A longer filter could overflow its sum.
+  static bool suits(const Shape& shape) {
+    return shape.rank() == 4 && shape[3] % 8 == 0 && shape.without(0).count() <= 65536;
+  }
+};
+
 /// A norm's learned and measured values, all fp32.
 struct Norm {
   Tensor weight{};
@@ -125,7 +153,8 @@ struct Backend {
   /// [batch, m, k] times [batch, k, n], with any strides. `pre_activation` gets act's argument.
   void (*matmul)(Tensor& out, Tensor& pre_activation, const Tensor& a, const Tensor& b,
                  const Epilogue& epilogue);
-  /// `weight` is [out channels, height, width, channels per group].
+  /// `weight` is [out channels, height, width, channels per group]. On the CPU, a constant one in
+  /// fp32 may instead have the file order.
   void (*conv2d)(Tensor& out, const Tensor& x, const Tensor& weight, const Window& window,
                  const Epilogue& epilogue);
   /// `places` (fp32) gets where in its window each maximum lies, counted row by row.
@@ -145,6 +174,9 @@ struct Backend {
                      Activation act);
   /// `log_sum` (fp32, [batch, heads, queries]) gets the log of each softmax's denominator.
   void (*attention)(Tensor& out, Tensor& log_sum, const AttentionInputs& inputs);
+  /// Only the CPU has this one.
+  void (*conv2d_int8)(Tensor& out, const Tensor& x, const Int8Weights& weights,
+                      const Window& window, const Epilogue& epilogue) = nullptr;
 };
 
 /// What only gradients and optimisers need. A program that never trains does not link it.

@@ -11,11 +11,17 @@
 namespace tiny_ortho {
 
 /// A storage keeps the latest of each.
-enum class Derivation { conversion, panels, winograd, narrow, norm_scale, norm_shift };
+enum class Derivation { conversion, panels, winograd, narrow, norm_scale, norm_shift, int8_starts };
 
 /// Whether forms of `x` are kept. A GPU's are not: a replayed step changes its weights unseen.
 inline bool is_constant(const Tensor& x) {
   return x.device() == Device::cpu && x.storage().is_constant();
+}
+
+/// Whether a large form of `x` is worth keeping, which it is from its second use on. So a program
+/// that predicts once never pays for the memory.
+inline bool is_worth_keeping(const Tensor& x, Derivation kind) {
+  return is_constant(x) && x.storage().recalls(static_cast<int>(kind));
 }
 
 /// `make()`, or what that gave before for the same view of the same constant values. `settings` are

@@ -49,6 +49,12 @@ class Storage {
         owner_(std::move(owner)),
         read_only_(true) {}
 
+  /// The same, but the first write makes a copy of those `size` bytes, and goes to that.
+  Storage(const void* bytes, Index size, std::shared_ptr<const void> owner)
+      : bytes_(static_cast<std::byte*>(const_cast<void*>(bytes))),
+        owner_(std::move(owner)),
+        lent_bytes_(size) {}
+
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage() {
@@ -58,6 +64,8 @@ class Storage {
 
   Device device() const { return device_; }
   bool read_only() const { return read_only_; }
+  /// Whether it was made on someone else's memory, to be copied when written.
+  bool is_on_loan() const { return lent_bytes_ > 0; }
 
   /// Rises with every write, which is how the tape notices that a saved tensor has changed.
   std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
@@ -72,6 +80,7 @@ class Storage {
 
   std::byte* write() {
     require(!read_only_, "tensor: borrowed memory is read-only; clone() it first");
+    if (is_on_loan()) take_own_copy();
     version_.fetch_add(1, std::memory_order_relaxed);
     return const_cast<std::byte*>(read());
   }
@@ -83,6 +92,12 @@ class Storage {
     if (!constant) forms_.clear();
   }
   bool is_constant() const { return is_constant_; }
+
+  /// Whether a form of this `kind` has been asked about before.
+  bool recalls(int kind) const {
+    const std::lock_guard lock(forms_mutex_);
+    return !forms_.try_emplace(kind).second;
+  }
 
   /// The form of this `kind`. It is made afresh unless the last one had the same `stamp`.
   template <class Make>
@@ -97,6 +112,16 @@ class Storage {
   }
 
  private:
+  // The owner stays, since someone may still hold a pointer for reading.
+  void take_own_copy() {
+    const std::lock_guard lock(forms_mutex_);
+    if (pooled_) return;
+    std::byte* const copy = host_memory().allocate(lent_bytes_);
+    std::copy_n(bytes_, lent_bytes_, copy);
+    bytes_ = copy;
+    pooled_ = true;
+  }
+
   mutable std::mutex forms_mutex_;
   mutable std::map<int, std::pair<std::vector<Index>, std::any>> forms_;
   mutable std::atomic<bool> is_constant_ = false;
@@ -105,6 +130,7 @@ class Storage {
   std::byte* bytes_ = nullptr;
   std::shared_ptr<const void> owner_;
   std::atomic<std::uint64_t> version_ = 0;
+  Index lent_bytes_ = 0;
   Index imagined_bytes_ = 0;
   Device device_ = Device::cpu;
   bool pooled_ = false;

@@ -19,6 +19,9 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#if defined(__linux__) && defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
 
 namespace tiny_ortho::os {
 
@@ -116,6 +119,17 @@ inline std::int64_t l2_cache_bytes() {
   bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
   return bytes > 0 ? bytes : std::int64_t{512} * 1024;
+}
+
+/// Whether this is an Arm with instructions for dot products of bytes.
+inline bool has_arm_dot_products() {
+#if defined(__linux__) && defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return true;
+#else
+  return false;
+#endif
 }
 
 /// The start of an open file as memory, which outlives `file`. Null, with errno set, on failure.

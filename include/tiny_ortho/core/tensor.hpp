@@ -56,6 +56,14 @@ class Tensor {
             contiguous_strides(shape), 0};
   }
 
+  /// The values of a contiguous CPU tensor, which are copied only when this one is first written.
+  static Tensor copy_on_write(const Tensor& x) {
+    require(x.device() == Device::cpu && x.is_contiguous(),
+            "copy_on_write: expected a contiguous CPU tensor");
+    return {std::make_shared<Storage>(x.bytes(), x.count() * size_of(x.dtype()), x.state().storage),
+            x.dtype(), x.shape(), contiguous_strides(x.shape()), 0};
+  }
+
   bool defined() const { return state_ != nullptr; }
   const Shape& shape() const { return state().shape; }
   const Strides& strides() const { return state().strides; }

@@ -157,6 +157,7 @@ TINY_ORTHO_API const Backend& backend() {
       .channel_moments = run_tuned<&B::channel_moments>,
       .batch_norm = run_tuned<&B::batch_norm>,
       .attention = run_tuned<&B::attention>,
+      .conv2d_int8 = run_tuned<&B::conv2d_int8>,
   };
   return table;
 }

@@ -47,12 +47,16 @@ inline Tensor padded(const Tensor& x, Extent corner, Extent size) {
   return out;
 }
 
+/// The pixels, padding included, that `count` windows reach.
+inline Extent covered(const Window& window, Extent count) {
+  return {(count.height - 1) * window.stride.height + window.size.height,
+          (count.width - 1) * window.stride.width + window.size.width};
+}
+
 /// [image, y, x, window row, window column, channel]: every window, as an overlapping view.
 inline Tensor windows_of(const Tensor& x, const Window& window, Extent count) {
   const auto& [size, stride, padding, groups] = window;
-  const Tensor source = padded(x, padding,
-                               {(count.height - 1) * stride.height + size.height,
-                                (count.width - 1) * stride.width + size.width});
+  const Tensor source = padded(x, padding, covered(window, count));
   const Index down = source.stride(1);
   const Index across = source.stride(2);
   return source.as_strided(

@@ -21,8 +21,8 @@ class PartOutput : public OpHook {
   explicit PartOutput(std::string part) : part_(std::move(part)) {}
 
   void after(const OpEvent& event, std::span<const Tensor> outputs) override {
-    const bool within = event.module == part_ || event.module.starts_with(part_ + ".");
-    if (event.backward || !within || outputs[0].rank() < 3) return;
+    if (event.backward || !event.is_within(part_) || outputs[0].rank() < 3) return;
+    if (!is_floating(outputs[0].dtype())) return;
     output = outputs[0];
     if (!output.requires_grad()) output.set_requires_grad();
   }

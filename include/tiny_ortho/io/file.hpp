@@ -71,22 +71,40 @@ inline MappedFile map_file(const std::filesystem::path& path) {
   return {{static_cast<const char*>(memory.get()), size}, memory};
 }
 
-/// Writes to a hidden file beside `path`, which `commit` renames to `path`. Until then, neither an
-/// error nor a crash can harm a file that is already there. Missing folders are made.
-class AtomicFile {
+/// A hidden name beside `target`. A file that is made under it is deleted again, unless `publish`
+/// renames it to `target`. Missing folders are made.
+class DraftFile {
  public:
-  explicit AtomicFile(std::filesystem::path path) : path_(std::move(path)), draft_(path_) {
-    draft_.replace_filename(join_text(".partial-", std::random_device()()));
+  explicit DraftFile(std::filesystem::path target) : target_(std::move(target)), path_(target_) {
+    path_.replace_filename(join_text(".partial-", std::random_device()()));
     std::error_code failure;
     if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path(), failure);
-    if (failure) throw FileError("cannot write ", path_.string(), ": ", failure.message());
-    file_.reset(std::fopen(draft_.c_str(), "wbx"));
-    check(file_ != nullptr);
+    if (failure) throw FileError("cannot write ", target_.string(), ": ", failure.message());
+  }
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+  ~DraftFile() { static_cast<void>(std::remove(path_.c_str())); }
+
+  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& target() const { return target_; }
+
+  void publish() const {
+    detail::check_file_call(std::rename(path_.c_str(), target_.c_str()) == 0, "write", target_);
   }
 
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile() { static_cast<void>(std::remove(draft_.c_str())); }
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path path_;
+};
+
+/// Writes a draft, which `commit` renames to `path`. Until then, neither an error nor a crash can
+/// harm a file that is already there.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path)
+      : draft_(std::move(path)), file_(std::fopen(draft_.path().c_str(), "wbx")) {
+    check(file_ != nullptr);
+  }
 
   void write(std::string_view bytes) {
     check(bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, stream()) == 1);
@@ -96,19 +114,19 @@ class AtomicFile {
     // Without the sync, a power cut could leave the new name on a file with no contents.
     check(std::fflush(stream()) == 0 && os::sync_to_disk(stream()));
     check(std::fclose(file_.release()) == 0);
-    check(std::rename(draft_.c_str(), path_.c_str()) == 0);
+    draft_.publish();
   }
 
  private:
   std::FILE* stream() const {
-    require(file_ != nullptr, "cannot write ", path_.string(), ": it is already committed");
+    require(file_ != nullptr, "cannot write ", draft_.target().string(),
+            ": it is already committed");
     return file_.get();
   }
 
-  void check(bool succeeded) const { detail::check_file_call(succeeded, "write", path_); }
+  void check(bool succeeded) const { detail::check_file_call(succeeded, "write", draft_.target()); }
 
-  std::filesystem::path path_;
-  std::filesystem::path draft_;
+  DraftFile draft_;
   detail::OpenFile file_;
 };
 

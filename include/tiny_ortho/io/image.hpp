@@ -29,6 +29,10 @@ inline bool add_image_format(const ImageFormat& format) {
   return true;
 }
 
+namespace detail {
+inline void (*turbojpeg_decoder)(std::string_view file, Image& image) = nullptr;
+}
+
 inline Place size_of(const Image& image) {
   return {static_cast<double>(image.width()), static_cast<double>(image.height())};
 }
@@ -65,6 +69,9 @@ TINY_ORTHO_API std::string jpeg_decoder();
 
 }  // namespace tiny_ortho
 
+#ifdef TINY_ORTHO_TURBOJPEG
+#include "tiny_ortho/io/turbojpeg.hpp"
+#endif
 #ifndef TINY_ORTHO_COMPILED
 #include "tiny_ortho/io/image_impl.hpp"
 #endif

@@ -1,4 +1,4 @@
-// The codecs behind io/image.hpp: stb, and with TINY_ORTHO_TURBOJPEG, libjpeg-turbo.
+// The codecs behind io/image.hpp.
 #pragma once
 
 #include <algorithm>
@@ -18,6 +18,10 @@
 #include "tiny_ortho/io/image.hpp"
 #include "tiny_ortho/io/image_header.hpp"
 
+#if defined(STBI_INCLUDE_STB_IMAGE_H) || defined(INCLUDE_STB_IMAGE_WRITE_H)
+#error "tiny_ortho has its own stb: use yours in another source file, or link tiny_ortho::compiled"
+#endif
+
 // Static, so that it cannot clash with a host program's own copy of stb.
 #define STB_IMAGE_STATIC
 #define STB_IMAGE_IMPLEMENTATION
@@ -30,14 +34,15 @@
 #define STB_IMAGE_WRITE_STATIC
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_WRITE_NO_STDIO
+#if __has_include(<stb_image.h>)
 #include <stb_image.h>
 #include <stb_image_write.h>
+#else  // where Debian has it, with no include path given
+#include <stb/stb_image.h>
+#include <stb/stb_image_write.h>
+#endif
 #undef STB_IMAGE_IMPLEMENTATION
 #undef STB_IMAGE_WRITE_IMPLEMENTATION
-
-#ifdef TINY_ORTHO_TURBOJPEG
-#include <turbojpeg.h>
-#endif
 
 namespace tiny_ortho {
 namespace detail {
@@ -65,35 +70,6 @@ inline void decode_with_stb(std::string_view file, Image& image) {
     std::copy_n(static_cast<const Sample*>(pixels.get()), samples.size(), samples.begin());
   });
 }
-
-#ifdef TINY_ORTHO_TURBOJPEG
-
-inline constexpr const char* jpeg_decoder_name = "libjpeg-turbo";
-
-inline void decode_jpeg(std::string_view file, Image& image) {
-  const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
-  require(decoder != nullptr, "libjpeg-turbo did not start");
-  if (tjDecompress2(decoder.get(), unsigned_bytes(file), file.size(), image.samples().data(),
-                    static_cast<int>(image.width()), 0, static_cast<int>(image.height()),
-                    image.channels() == 1 ? TJPF_GRAY : TJPF_RGB,
-                    TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) == 0) {
-    return;
-  }
-  // Some cameras and phones always cause these warnings, which leave every pixel intact.
-  const std::string reason = tjGetErrorStr2(decoder.get());
-  for (const char* harmless : {"extraneous bytes", "Invalid SOS parameters", "JFIF revision"}) {
-    if (reason.find(harmless) != std::string::npos) return;
-  }
-  throw Error("the image is damaged (", reason, ")");
-}
-
-#else
-
-inline constexpr const char* jpeg_decoder_name = "stb_image";
-
-inline void decode_jpeg(std::string_view file, Image& image) { decode_with_stb(file, image); }
-
-#endif
 
 inline std::string png_chunk(std::string_view type, std::string_view data) {
   std::string body = join_text(type, data);
@@ -137,7 +113,8 @@ TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& nam
     const detail::ImageHeader header = detail::image_header(bytes);
     require(bytes.size() <= std::numeric_limits<int>::max(), "the file is over the limit of 2 GB");
     Image image(header.width, header.height, header.channels, header.bits);
-    (header.is_plain_jpeg ? detail::decode_jpeg : detail::decode_with_stb)(bytes, image);
+    const bool is_turbo = header.is_plain_jpeg && detail::turbojpeg_decoder != nullptr;
+    (is_turbo ? detail::turbojpeg_decoder : detail::decode_with_stb)(bytes, image);
     return turn_upright(std::move(image), exif_orientation(header.exif));
   } catch (const Error& error) {
     throw Error("cannot read ", name, ": ", error.what());
@@ -211,6 +188,8 @@ TINY_ORTHO_API bool is_image_file(const std::filesystem::path& path) {
   return is_dicom(start);
 }
 
-TINY_ORTHO_API std::string jpeg_decoder() { return detail::jpeg_decoder_name; }
+TINY_ORTHO_API std::string jpeg_decoder() {
+  return detail::turbojpeg_decoder != nullptr ? "libjpeg-turbo" : "stb_image";
+}
 
 }  // namespace tiny_ortho

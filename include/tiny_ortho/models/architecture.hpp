@@ -36,8 +36,8 @@ struct Architecture {
   std::shared_ptr<nn::Module> (*build)(const Options& options);
   /// That of the default weights. Weights that bring their own override it.
   Preprocessing preprocessing{};
-  const char* default_weights;  ///< a hub id, or "none" if none are published
-  const char* head;             ///< the name of its `Head`
+  const char* default_weights = "none";  ///< a hub id, or "none" if none are published
+  const char* head = "head";             ///< the name of its `Head`
   GradCamLayer grad_cam{};
   TrainingDefaults training{};
   /// Changes pretrained weights to fit a model that differs from theirs, as in its input's size.

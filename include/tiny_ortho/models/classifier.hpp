@@ -14,6 +14,7 @@
 
 #include "tiny_ortho/cpu/thread_pool.hpp"
 #include "tiny_ortho/io/image.hpp"
+#include "tiny_ortho/io/pixel_buffer.hpp"
 #include "tiny_ortho/models/preprocessing.hpp"
 #include "tiny_ortho/models/registry.hpp"
 #include "tiny_ortho/models/transfer.hpp"
@@ -49,30 +50,21 @@ struct Task {
 /// Copies share one network. Any number of threads may predict at once, while none trains it.
 class Classifier {
  public:
-  /// Reads whatever `models::read_weights` does. Naming architectures links only those.
+  /// Reads whatever `models::read_weights` does. Naming architectures links only those. The file
+  /// is mapped and stays in use, so replace it by renaming another, and never by writing into it.
   static Classifier load(const std::filesystem::path& path,
                          const std::vector<models::Architecture>& architectures = models::all()) {
-    const models::Weights weights = models::read_weights(path);
-    require(!weights.state.contains("rpn.head.cls_logits.weight"), weights.source,
-            " is a landmark detector; use `tiny-ortho landmarks predict`");
-    require(!weights.is_bare(), weights.source, " holds tensors, but no architecture, classes or ",
-            "preprocessing; it can only serve as pretrained weights");
-    require(!weights.classes.empty(), weights.source,
-            " has no classes; it can only serve as pretrained weights");
-    std::string available;
-    for (const models::Architecture& architecture : architectures) {
-      if (architecture.name == weights.architecture) {
-        Classifier loaded(architecture, weights.options, weights.classes, weights.preprocessing,
-                          weights.scaler);
-        loaded.has_ordered_classes_ = weights.has_ordered_classes;
-        loaded.confidence_ = weights.confidence;
-        models::load_state(loaded.model(), weights.state, weights.source, architecture);
-        return loaded;
-      }
-      available += join_text(available.empty() ? "" : ", ", architecture.name);
-    }
-    throw Error(weights.source, " is a ", weights.architecture, ", but this program has only ",
-                available);
+    return from(models::read_weights(path), architectures, true);
+  }
+
+  /// From a model file's contents, which it copies. Given an `owner` that keeps them alive and
+  /// unchanged, it uses them where they are.
+  static Classifier from_bytes(
+      std::span<const std::byte> bytes,
+      const std::vector<models::Architecture>& architectures = models::all(),
+      const std::shared_ptr<const void>& owner = nullptr) {
+    const std::string_view contents(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return from(models::decode_weights(contents, owner), architectures, owner != nullptr);
   }
 
   /// With random weights.
@@ -98,21 +90,31 @@ class Classifier {
     return created;
   }
 
-  /// Writes one file, with all that `load` needs.
-  void save(const std::filesystem::path& path) const {
+  /// Writes one file, with all that `load` needs. With bf16, its weights take half the room.
+  void save(const std::filesystem::path& path, DType precision = DType::fp32) const {
+    require(precision == DType::fp32 || precision == DType::bf16,
+            "save: expected fp32 or bf16, got ", precision);
+    StateDict state = model_->state_dict();
+    for (auto& [name, tensor] : state) {
+      // Biases and norms are small, and their rounding errors would not average out.
+      if (precision == DType::bf16 && tensor.rank() > 1 && is_floating(tensor.dtype()))
+        tensor = to(tensor, precision);
+    }
     models::write_weights(path, {.source = {},
                                  .architecture = name_,
                                  .options = options_,
                                  .classes = classes_,
                                  .preprocessing = preprocessing_,
-                                 .state = model_->state_dict(),
+                                 .state = state,
                                  .has_ordered_classes = has_ordered_classes_,
                                  .confidence = confidence_,
                                  .scaler = scaler_});
   }
 
   /// The network must be in evaluation mode, as `load` and `create` leave it.
-  Prediction predict(const Image& image) const { return predict({&image, 1}).front(); }
+  Prediction predict(const Image& image) const { return predict(std::span(&image, 1)).front(); }
+
+  Prediction predict(const PixelBuffer& pixels) const { return predict(to_image(pixels)); }
 
   /// Takes any number of images, and runs them in batches.
   std::vector<Prediction> predict(std::span<const Image> images) const {
@@ -210,8 +212,35 @@ class Classifier {
     options_.width = preprocessing_.width;
     options_.height = preprocessing_.height;
     model_ = architecture.create(options_);
+    require(!model_->parameters().empty(), "classifier: ", name_, " has no parameters");
     model_->eval();
-    any_parameter_ = model_->parameters().front();
+    // Not a layer's weight, if there is a choice, since int8 may replace that.
+    any_parameter_ = std::ranges::min(model_->parameters(), {}, &Tensor::rank);
+  }
+
+  static Classifier from(const models::Weights& weights,
+                         const std::vector<models::Architecture>& architectures, bool shares) {
+    require(!weights.state.contains("rpn.head.cls_logits.weight"), weights.source,
+            " is a landmark detector; use `tiny-ortho landmarks predict`");
+    require(!weights.is_bare(), weights.source, " holds tensors, but no architecture, classes or ",
+            "preprocessing; it can only serve as pretrained weights");
+    require(!weights.classes.empty(), weights.source,
+            " has no classes; it can only serve as pretrained weights");
+    std::string available;
+    for (const models::Architecture& architecture : architectures) {
+      if (architecture.name == weights.architecture) {
+        const nn::WeightsWillBeLoaded no_random_start;
+        Classifier loaded(architecture, weights.options, weights.classes, weights.preprocessing,
+                          weights.scaler);
+        loaded.has_ordered_classes_ = weights.has_ordered_classes;
+        loaded.confidence_ = weights.confidence;
+        models::load_state(loaded.model(), weights.state, weights.source, architecture, shares);
+        return loaded;
+      }
+      available += join_text(available.empty() ? "" : ", ", architecture.name);
+    }
+    throw Error(weights.source, " is a ", weights.architecture, ", but this program has only ",
+                available);
   }
 
   static Classifier for_task(const models::Architecture& architecture, const Task& task,

@@ -86,12 +86,14 @@ class TraitCatcher : public OpHook {
       caught_[0] = mean(reshape(first, {first.size(0), -1, first.size(-1)}), 1);
     }
     const bool in_head = event.module == head_ || event.module == head_ + ".hidden";
-    if (in_head && !caught_[1].defined()) caught_[1] = event.inputs[0];
+    if (in_head && !caught_[1].defined()) caught_[1] = flatten(event.inputs[0], 1);
   }
 
   /// Long ones are folded, to keep model files small.
   Traits of(Index row) const {
     constexpr std::size_t longest = 64;
+    require(caught_[1].defined(), "predict: no linear layer ran in the model's head, which its ",
+            "architecture calls '", head_, "'; call a part as part(x), and not part.forward(x)");
     Traits traits;
     for (std::size_t kind = 0; kind < traits.size(); ++kind) {
       std::vector<float>& trait = traits[kind] = select(caught_[kind], 0, row).to_vector();

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <memory>
 #include <numeric>
 #include <string>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/linkage.hpp"
+#include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/models/convit.hpp"
 #include "tiny_ortho/models/densenet.hpp"
 #include "tiny_ortho/models/efficientnet.hpp"
@@ -44,8 +44,12 @@ inline constexpr std::array registered{
 };
 // clang-format on
 
-/// Calling this links every architecture.
+/// Ours, and those that the program has added. Calling this links every architecture.
 TINY_ORTHO_API const std::vector<Architecture>& all();
+
+/// Makes an architecture of your own known by its name, to `create`, `Classifier::load` and the
+/// trainer. Call it before other threads use those.
+TINY_ORTHO_API void add(const Architecture& architecture);
 
 /// How unlike `name` the `typed` text is. Leaving letters out costs little, since people shorten
 /// long names; a wrong or extra letter costs more.
@@ -54,8 +58,7 @@ inline int typing_distance(std::string_view typed, std::string_view name) {
   constexpr int wrong = 12;
   std::vector<int> cost(name.size() + 1);  // of making each prefix of the name
   std::iota(cost.begin(), cost.end(), 0);
-  for (const char letter : typed) {
-    const int lower = std::tolower(static_cast<unsigned char>(letter));
+  for (const char lower : text::lower_case(std::string(typed))) {
     int diagonal = std::exchange(cost[0], cost[0] + wrong);
     for (std::size_t i = 1; i < cost.size(); ++i) {
       const int matched = diagonal + (lower == name[i - 1] ? 0 : wrong);

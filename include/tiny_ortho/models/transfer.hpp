@@ -7,15 +7,31 @@
 #include "tiny_ortho/models/architecture.hpp"
 #include "tiny_ortho/models/trainable.hpp"
 #include "tiny_ortho/models/weights.hpp"
+#include "tiny_ortho/nn/layers.hpp"
 
 namespace tiny_ortho::models {
 
-/// Copies `state` into a model that has exactly those tensors. An error names `source`.
+inline void make_room_for_int8(nn::Module& model, const StateDict& state) {
+  for (nn::Module* module : model.modules()) {
+    auto* const layer = dynamic_cast<nn::WeightedLayer*>(module);
+    if (layer == nullptr || layer->is_int8() || !state.contains(layer->path() + ".int8.levels"))
+      continue;
+    const Shape shape = layer->filter_shape();
+    layer->use_int8({Tensor::empty(shape, DType::uint8), Tensor::empty({shape[0]}),
+                     Tensor::empty({shape[0]}), Tensor::empty({shape[3]}),
+                     Tensor::empty({shape[3]})});
+  }
+  model.freeze();
+}
+
+/// Copies `state` into a model that has exactly those tensors, or with `shares`, leaves them where
+/// they are. Layers that it has in int8 become so. An error names `source`.
 inline void load_state(nn::Module& model, StateDict state, const std::string& source,
-                       const Architecture& architecture) {
+                       const Architecture& architecture, bool shares = false) {
   if (architecture.tidy != nullptr) architecture.tidy(state);
   try {
-    model.load_state_dict(state);
+    if (has_int8(state)) make_room_for_int8(model, state);
+    shares ? model.share_state_dict(state) : model.load_state_dict(state);
   } catch (const Error& error) {
     throw Error(source, " does not fit ", architecture.name, ": ", error.what());
   }
@@ -26,6 +42,8 @@ inline void load_state(nn::Module& model, StateDict state, const std::string& so
 inline std::set<std::string> load_pretrained(nn::Module& model, const Architecture& architecture,
                                              const Options& options, const Weights& pretrained,
                                              bool keeps_head = false) {
+  require(!has_int8(pretrained.state), pretrained.source,
+          " is in int8, which cannot be trained; start from the model that it was exported from");
   Adaptation weights{pretrained.state, pretrained.options.size(), model.state_dict(),
                      architecture.completed(options).size()};
   if (architecture.tidy != nullptr) architecture.tidy(weights.state);

@@ -64,6 +64,9 @@ class Vgg : public nn::Module {
     sides.check("vgg", images);
     Tensor x = features_(images);
     x = adaptive_avg_pool2d(x, {std::max(x.size(1), view), std::max(x.size(2), view)});
+    const Fused then_relu{Activation::relu};
+    if (!is_training() || first_.is_int8() || second_.is_int8())
+      return head_(global_avg_pool(conv_act(conv_act(x, first_, then_relu), second_, then_relu)));
     return head_(mean(dense(dense(views_of(x), first_), second_), 1));
   }
 

@@ -76,7 +76,7 @@ inline Metadata to_metadata(const models::Weights& weights) {
   options["norm_epsilon"] = weights.options.norm_epsilon;
   options["head_hidden"] = weights.options.head_hidden;
   return {{"format", "pt"},  // tells Python's libraries that the layouts are PyTorch's
-          {format_version_key, join_text(models::format_version)},
+          {format_version_key, models::has_int8(weights.state) ? "2" : "1"},
           {"architecture", weights.architecture},
           {"options", options.dump()},
           {"classes", Json(weights.classes).dump()},
@@ -131,6 +131,18 @@ inline void complete_options(models::Weights& weights) {
   weights.options.height = weights.preprocessing.height;
 }
 
+inline models::Weights weights_from(TensorFile contents, const std::string& name) {
+  models::Weights weights;
+  weights.source = name;
+  weights.state = std::move(contents.tensors);
+  if (!contents.metadata.contains(format_version_key)) return weights;
+  naming_file("read", name, [&] {
+    read_metadata(contents.metadata, weights);
+    complete_options(weights);
+  });
+  return weights;
+}
+
 }  // namespace detail
 
 namespace models {
@@ -141,22 +153,22 @@ TINY_ORTHO_API Weights read_weights(const std::filesystem::path& path) {
   const std::filesystem::path file = is_folder ? path / "model.safetensors" : path;
   const std::filesystem::path config = file.parent_path() / "config.json";
 
-  TensorFile contents = read_safetensors(file);
-  Weights weights;
+  Weights weights = tiny_ortho::detail::weights_from(read_safetensors(file), file.string());
   weights.source = path.string();
-  weights.state = std::move(contents.tensors);
-  if (contents.metadata.contains(tiny_ortho::detail::format_version_key)) {
-    tiny_ortho::detail::naming_file("read", file.string(), [&] {
-      tiny_ortho::detail::read_metadata(contents.metadata, weights);
-      tiny_ortho::detail::complete_options(weights);
-    });
-  } else if (file.filename() == "model.safetensors" && std::filesystem::exists(config, missing)) {
+  if (weights.is_bare() && file.filename() == "model.safetensors" &&
+      std::filesystem::exists(config, missing)) {
     tiny_ortho::detail::naming_file("use", config.string(), [&] {
       tiny_ortho::detail::read_hub_folder(file.parent_path(), weights);
       tiny_ortho::detail::complete_options(weights);
     });
   }
   return weights;
+}
+
+TINY_ORTHO_API Weights decode_weights(std::string_view bytes,
+                                      const std::shared_ptr<const void>& owner) {
+  const std::string name = "the model in memory";
+  return tiny_ortho::detail::weights_from(decode_safetensors(bytes, owner, name), name);
 }
 
 TINY_ORTHO_API void write_weights(const std::filesystem::path& path, const Weights& weights) {

@@ -13,12 +13,22 @@
 #include "tiny_ortho/ops/conv.hpp"
 #include "tiny_ortho/ops/create.hpp"
 #include "tiny_ortho/ops/dropout.hpp"
+#include "tiny_ortho/ops/int8.hpp"
 #include "tiny_ortho/ops/norm.hpp"
 
 namespace tiny_ortho::nn {
 
+/// For making a model whose weights are all about to be loaded: `random_weights` draws nothing.
+class WeightsWillBeLoaded : tiny_ortho::detail::Scoped<bool> {
+ public:
+  WeightsWillBeLoaded() : Scoped(is_on, true) {}
+
+  static inline thread_local bool is_on = false;
+};
+
 /// Random values round 0 with this standard deviation.
 inline Tensor random_weights(const Shape& shape, double deviation) {
+  if (WeightsWillBeLoaded::is_on) return Tensor::empty(shape);
   const double limit = deviation * std::numbers::sqrt3;
   return uniform(shape, -limit, limit);
 }
@@ -41,7 +51,40 @@ inline LinearOptions glorot(Index inputs, Index outputs) {
   return {.deviation = glorot_deviation(inputs, outputs)};
 }
 
-class Linear : public Module {
+/// What linear layers and convolutions share: a weight, which an int8 form can replace.
+class WeightedLayer : public Module {
+ public:
+  /// That of the weight as a convolution's, which a linear layer's is with a window of 1×1.
+  Shape filter_shape() const {
+    return weight.rank() == 4 ? weight.shape() : Shape{weight.size(0), 1, 1, weight.size(1)};
+  }
+
+  /// With few filters, rounding the input would cost more than it saves.
+  virtual bool suits_int8() const {
+    return Int8Weights::suits(filter_shape()) && weight.size(0) >= 16;
+  }
+  bool is_int8() const { return int8.levels.defined(); }
+
+  /// From now on, `weight` is only a shape, and the state dict has "int8.levels" and the rest.
+  void use_int8(const Int8Weights& weights) {
+    require(!is_int8() && suits_int8() && weights.levels.shape() == filter_shape(), "int8: '",
+            path(), "' cannot take levels of ", weights.levels.shape());
+    int8 = {add_buffer("int8.levels", weights.levels), add_buffer("int8.scale", weights.scale),
+            add_buffer("int8.correction", weights.correction),
+            add_buffer("int8.input_gain", weights.input_gain),
+            add_buffer("int8.input_zero", weights.input_zero)};
+    int8.levels.storage().set_constant(!is_training());
+    remove_parameter("weight");
+    weight.rebind(Tensor::empty(weight.shape(), weight.dtype(), Device::meta));
+  }
+
+  Tensor weight;
+  Tensor bias;
+  Int8Weights int8;
+};
+
+/// Its weight is [outputs, inputs].
+class Linear : public WeightedLayer {
  public:
   Linear(Index inputs, Index outputs, const LinearOptions& options = {}) {
     require(inputs > 0 && outputs > 0, "Linear: cannot map ", inputs, " values to ", outputs);
@@ -50,10 +93,12 @@ class Linear : public Module {
     if (options.bias) bias = add_parameter("bias", zeros({outputs}));
   }
 
-  Tensor forward(const Tensor& x) override { return tiny_ortho::linear(x, weight, bias); }
+  Tensor forward(const Tensor& x) override { return forward_fused(x, {}); }
 
-  Tensor weight;  ///< [outputs, inputs]
-  Tensor bias;
+  Tensor forward_fused(const Tensor& x, const Fused& fused) const {
+    return is_int8() ? linear_int8(x, int8, bias, fused)
+                     : tiny_ortho::linear(x, weight, bias, fused);
+  }
 };
 
 struct Conv2dOptions {
@@ -66,7 +111,8 @@ struct Conv2dOptions {
   double deviation = 0;  ///< of the starting weights; 0 for the default
 };
 
-class Conv2d : public Module {
+/// Its weight is [outputs, height, width, inputs / groups], though files have PyTorch's order.
+class Conv2d : public WeightedLayer {
  public:
   Conv2d(Index inputs, Index outputs, const Conv2dOptions& options = {})
       : geometry{options.stride, options.padding, options.groups, options.same} {
@@ -82,10 +128,15 @@ class Conv2d : public Module {
     if (options.bias) bias = add_parameter("bias", zeros({outputs}));
   }
 
-  Tensor forward(const Tensor& x) override { return conv2d(x, weight, bias, geometry); }
+  Tensor forward(const Tensor& x) override { return forward_fused(x, {}); }
 
-  Tensor weight;  ///< [outputs, height, width, inputs / groups]; files have PyTorch's order
-  Tensor bias;
+  Tensor forward_fused(const Tensor& x, const Fused& fused) const {
+    return is_int8() ? conv2d_int8(x, int8, geometry, {{}, bias, fused.residual, fused.act})
+                     : conv2d(x, weight, bias, geometry, fused);
+  }
+
+  bool suits_int8() const override { return geometry.groups == 1 && WeightedLayer::suits_int8(); }
+
   ConvOptions geometry;
 };
 
@@ -215,13 +266,13 @@ class Function : public Module {
 /// act(layer(x) + residual)
 inline Tensor linear(const Tensor& x, const Linear& layer, const Fused& fused = {}) {
   const ModuleScope scope(layer.path());
-  return tiny_ortho::linear(x, layer.weight, layer.bias, fused);
+  return layer.forward_fused(x, fused);
 }
 
 /// act(conv(x) + residual)
 inline Tensor conv_act(const Tensor& x, const Conv2d& conv, const Fused& fused) {
   const ModuleScope scope(conv.path());
-  return conv2d(x, conv.weight, conv.bias, conv.geometry, fused);
+  return conv.forward_fused(x, fused);
 }
 
 /// act(norm(x) + residual)
@@ -242,6 +293,8 @@ inline Tensor conv_norm_act(const Tensor& x, Conv2d& conv, BatchNorm& norm,
 
   // A fixed norm is a scale and a shift, which the convolution can apply as it goes.
   const auto [scale, shift] = norm.folded(conv.bias);
+  if (conv.is_int8())
+    return conv2d_int8(x, conv.int8, conv.geometry, {scale, shift, fused.residual, fused.act});
   return conv2d_scaled(x, conv.weight, scale, shift, conv.geometry, fused);
 }
 

@@ -106,6 +106,28 @@ class Module {
     copy_state(state_dict(), state, "load_state_dict");
   }
 
+  /// The same, but a tensor that needs no conversion is copied only if it is ever changed. Until
+  /// then it is a view of the one in `state`, which must stay as it is, and has that one's layout.
+  void share_state_dict(const StateDict& state) {
+    check_state(state_dict(), state, "load_state_dict");
+    for (Slot& slot : slots()) {
+      if (slot.role == Role::constant) continue;
+      const Tensor& stored = state.at(slot.name);
+      if (stored.device() != Device::cpu || slot.tensor.device() != Device::cpu ||
+          stored.dtype() != slot.tensor.dtype() || !stored.is_contiguous()) {
+        copy_values(slot.as_stored(slot.tensor), stored);
+        continue;
+      }
+      Strides strides = contiguous_strides(slot.tensor.shape());
+      for (int axis = 0; axis < slot.stored_order.rank(); ++axis)
+        strides[slot.stored_order[axis]] = contiguous_strides(stored.shape())[axis];
+      Tensor shared = Tensor::copy_on_write(stored).as_strided(slot.tensor.shape(), strides);
+      shared.storage().set_constant(slot.tensor.storage().is_constant());
+      shared.set_node(slot.tensor.node());
+      slot.tensor.rebind(shared);
+    }
+  }
+
   /// Moves or converts the module. Do it before making an optimiser.
   void to(Device device) {
     convert([=](const Tensor& x) { return tiny_ortho::to(x, device); });
@@ -146,6 +168,10 @@ class Module {
   Tensor add_constant(const Tensor& values) {
     own_.push_back({"", tiny_ortho::to(values, default_device()), {}, Role::constant});
     return own_.back().tensor;
+  }
+
+  void remove_parameter(const std::string& name) {
+    std::erase_if(own_, [&](const Slot& slot) { return slot.name == name; });
   }
 
  private:

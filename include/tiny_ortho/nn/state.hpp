@@ -5,8 +5,8 @@
 
 namespace tiny_ortho {
 
-/// Copies `source` into the tensors of `target`, having checked that every name and shape matches.
-inline void copy_state(const StateDict& target, const StateDict& source, const char* what) {
+/// Throws unless every name and shape matches.
+inline void check_state(const StateDict& target, const StateDict& source, const char* what) {
   for (const auto& [name, tensor] : target) {
     const auto found = source.find(name);
     require(found != source.end(), what, ": '", name, "' is missing");
@@ -16,6 +16,11 @@ inline void copy_state(const StateDict& target, const StateDict& source, const c
   for (const auto& [name, tensor] : source) {
     require(target.contains(name), what, ": '", name, "' is not expected");
   }
+}
+
+/// Copies `source` into the tensors of `target`, having checked it.
+inline void copy_state(const StateDict& target, const StateDict& source, const char* what) {
+  check_state(target, source, what);
   for (const auto& [name, tensor] : target) copy_values(tensor, source.at(name));
 }
 

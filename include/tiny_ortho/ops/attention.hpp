@@ -26,13 +26,14 @@ struct AttentionOptions {
 
 namespace composite {
 
-inline Tensor attention(const AttentionInputs& in) {
-  const auto by_head = [](const Tensor& x) {
-    return transpose(to(x, accumulator_of(x.dtype())), 1, 2);
-  };
+/// [batch, heads, tokens, dim], in floats that are wide enough for sums.
+inline Tensor by_head(const Tensor& x) { return transpose(to(x, accumulator_of(x.dtype())), 1, 2); }
+
+/// How much each query takes from each key: [batch, heads, queries, keys].
+inline Tensor attention_weights(const AttentionInputs& in) {
   const PrecisionScope scores_stay_wide(DType::fp32);
   Tensor scores = matmul(by_head(in.q), transpose(by_head(in.k))) * in.scale;
-  const Shape shape = scores.shape();  // [batch, heads, queries, keys]
+  const Shape shape = scores.shape();
   for (const Tensor& extra : {in.bias, in.mask}) {
     if (!extra.defined()) continue;
     scores = reshape(reshape(scores, extra.shape().inserting(0, -1)) + extra, shape);
@@ -41,7 +42,12 @@ inline Tensor attention(const AttentionInputs& in) {
   const Tensor top = maximum(max(scores.detach(), -1, true), std::numeric_limits<float>::lowest());
   const Tensor weights = exp(scores - top);
   const Tensor total = sum(weights, -1, true);
-  const Tensor mixed = matmul(weights / (total + equal(total, 0)), by_head(in.v));
+  return weights / (total + equal(total, 0));
+}
+
+inline Tensor attention(const AttentionInputs& in) {
+  const PrecisionScope sums_stay_wide(DType::fp32);
+  const Tensor mixed = matmul(attention_weights(in), by_head(in.v));
   return to(transpose(mixed, 1, 2), in.q.dtype());
 }
 
@@ -95,6 +101,7 @@ inline Tensor fused_attention(std::vector<Tensor> sources, const SplitSources& s
   for (Tensor& source : sources) source = to(source, dtype);
   const auto [q, k, v] = split(sources);
   const AttentionInputs inputs = attention_inputs(q, k, v, options);
+  OpHook::notify([&](OpHook& hook) { hook.attending(current_module, inputs); });
   if (dtype == DType::fp64) return composite::attention(inputs);
 
   sources.push_back(inputs.bias);

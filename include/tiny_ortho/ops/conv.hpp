@@ -52,7 +52,10 @@ inline Index conv_multiply_adds(const Shape& output, const Shape& weight) {
 inline Tensor run_conv(const Op& op, const Shape& shape, const Tensor& x, const Tensor& weight,
                        const ConvOptions& options, const Epilogue& epilogue) {
   Tensor y = op.empty(shape, x.dtype());
-  launch(&Backend::conv2d, y, raw::dense(x, x.dtype()), raw::dense(weight, x.dtype()),
+  // The kernel packs a loaded weight straight from its file.
+  const bool stays = is_constant(weight) && weight.dtype() == DType::fp32 && has_file_order(weight);
+  launch(&Backend::conv2d, y, raw::dense(x, x.dtype()),
+         stays ? weight : raw::dense(weight, x.dtype()),
          conv_window(x.shape(), weight.shape(), options), epilogue);
   return y;
 }

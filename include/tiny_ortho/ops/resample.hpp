@@ -54,7 +54,7 @@ inline Tensor mix_rows(const Tensor& x, RowMix terms) {
           "mix_rows: a source is outside the ", x.size(0), " rows");
   const auto beside_x = [&](const auto& values, DType dtype) {
     using Element = std::decay_t<decltype(values[0])>;
-    return raw::copy(Tensor::borrow(values.data(), {std::ssize(values)}, dtype_of<Element>()),
+    return raw::copy(Tensor::borrow(values.data(), Shape{std::ssize(values)}, dtype_of<Element>()),
                      dtype, x.device());
   };
   Tensor y = op.empty({terms.rows(), x.size(1)}, x.dtype());

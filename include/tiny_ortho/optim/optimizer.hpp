@@ -79,7 +79,8 @@ class Optimizer {
     lr_ = Tensor::empty({}, DType::fp64, parameters[0].device());
     set_lr(lr);
     std::set<const Node*> seen;
-    for (const Tensor& parameter : parameters) {
+    for (Tensor parameter : parameters) {
+      if (parameter.storage().is_on_loan()) lay_out_afresh(parameter);
       const bool is_leaf = !parameter.requires_grad() || parameter.node()->is_leaf();
       require(is_leaf && parameter.dtype() >= DType::fp32 && parameter.is_contiguous(),
               "optimizer: a parameter must be a contiguous fp32 or fp64 leaf, but the ",
@@ -91,6 +92,14 @@ class Optimizer {
   }
 
  private:
+  // A loaded weight lies as its file has it, which is not the order that its gradient has.
+  static void lay_out_afresh(Tensor& parameter) {
+    Tensor own = raw::copy(parameter, parameter.dtype(), Device::cpu);
+    own.storage().set_constant(parameter.storage().is_constant());
+    own.set_node(parameter.node());
+    parameter.rebind(own);
+  }
+
   // State is made at the first gradient, so a frozen parameter has none.
   void start(ParameterUpdate& entry) const {
     const bool is_sgd = rule_.kind == UpdateRule::Kind::sgd;

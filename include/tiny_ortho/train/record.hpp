@@ -17,7 +17,7 @@
 namespace tiny_ortho::train {
 
 /// A TOML string. What simple parsers, CLI11's among them, take for syntax even within quotes is
-/// written as \u00XX.
+/// written as an escape.
 inline std::string toml_string(std::string_view text) {
   constexpr std::string_view syntax = "\"'\\#,=[]\x7F";
   constexpr std::string_view hex = "0123456789ABCDEF";
@@ -52,6 +52,15 @@ std::string record_line(std::string_view name, const Value& value) {
   } else {
     return join_text(name, " = ", toml_string(join_text(value)), "\n");
   }
+}
+
+/// The text that `record_line` wrote under this name, or nothing.
+inline std::string recorded_text(const std::string& record, std::string_view name) {
+  const std::string start = join_text("\n", name, " = \"");
+  const std::size_t at = ("\n" + record).find(start);
+  if (at == std::string::npos) return "";
+  const std::size_t first = at + start.size() - 1;
+  return unescape(record.substr(first, record.find('"', first) - first));
 }
 
 /// A line for each of `for_each_setting`. One that is empty, and so left to a default, gets none.

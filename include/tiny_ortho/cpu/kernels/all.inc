@@ -22,6 +22,7 @@
 #include "tiny_ortho/cpu/kernels/winograd.inc"
 #include "tiny_ortho/cpu/kernels/narrow_groups.inc"
 #include "tiny_ortho/cpu/kernels/conv.inc"
+#include "tiny_ortho/cpu/kernels/int8.inc"
 #include "tiny_ortho/cpu/kernels/attention.inc"
 #include "tiny_ortho/cpu/kernels/attention_backward.inc"
 #include "tiny_ortho/cpu/kernels/norm.inc"
@@ -47,6 +48,7 @@ inline constexpr Backend kernels{
     .channel_moments = channel_moments,
     .batch_norm = batch_norm,
     .attention = attention,
+    .conv2d_int8 = conv2d_int8,
 };
 
 inline constexpr TrainingBackend training_kernels{

@@ -13,10 +13,13 @@ inline void conv2d(Tensor& out, const Tensor& x, const Tensor& weight, const Win
   const bool kept = is_constant(weight);
   if (winograd_pays(window, out.shape().with(0, grad_enabled() && !kept ? out.size(0) : 1),
                     x.size(3), kept)) {
-    const Tensor filters = derived(weight, Derivation::winograd, {tile_columns}, [&] {
+    const auto transform = [&] {
       const Tensor wide = widened(weight);
-      return transform_filters(as_matrix_of<float>(wide, 1).transposed());
-    });
+      return transform_filters(as_matrix_of<float>(wide, 1).transposed(), has_file_order(wide));
+    };
+    const Tensor filters = is_worth_keeping(weight, Derivation::winograd)
+                               ? derived(weight, Derivation::winograd, {tile_columns}, transform)
+                               : transform();
     return winograd_conv(out, x, filters, window.padding, Finish::of(epilogue));
   }
   const Tensor windows = windows_of(x, window, {out.size(1), out.size(2)});

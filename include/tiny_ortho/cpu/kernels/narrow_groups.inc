@@ -59,9 +59,9 @@ void for_each_narrow_weight(const Tensor& filters, Visit visit) {
 // [filters, height, width, channels per group] in the form above.
 inline Tensor by_group(const Tensor& weight) {
   const Index width = weight.size(3);
-  return weight.as_strided(
-      {weight.size(0) / width, width, width, weight.size(1), weight.size(2)},
-      {width * weight.stride(0), weight.stride(0), 1, weight.stride(1), weight.stride(2)});
+  return weight.as_strided({weight.size(0) / width, width, width, weight.size(1), weight.size(2)},
+                           {width * weight.stride(0), weight.stride(0), weight.stride(3),
+                            weight.stride(1), weight.stride(2)});
 }
 
 // Such filters as [vector, round, tap, lane].

@@ -104,6 +104,30 @@ template <Index Width, class T>
   }
 }
 
+// Packs one panel from `filters` filters that have the file order, [channel, tap]. A channel's row
+// at a tap goes to row `tap * tap_rows + channel`.
+[[gnu::flatten]] inline void pack_file_order(float* panel, Index tap_rows, const float* from,
+                                             Index filter_stride, Index filters, Index channels,
+                                             Index taps) {
+  for (Index first = 0; first < filters; first += lanes) {
+    Index tap = 0;
+    float* row = panel + first;
+    for_each_vector(channels * taps, [&](Index k, int count) {
+      Vec square[lanes];
+#pragma GCC unroll 16
+      for (int i = 0; i < lanes; ++i)
+        square[i] = load(from + std::min(first + i, filters - 1) * filter_stride + k, count);
+      transpose(square);
+#pragma GCC unroll 16
+      for (int j = 0; j < lanes; ++j) {
+        if (j >= count) break;
+        store(row + tap * tap_rows * tile_columns, square[j]);
+        if (++tap == taps) tap = 0, row += tile_columns;
+      }
+    });
+  }
+}
+
 // Floats as the right operand of a product, whose depth runs down the rows. In bf16 that takes a
 // copy, in `room`, which may be `from` itself.
 template <class T = Value>

@@ -9,24 +9,35 @@ inline OutputMatrix as_output(Tensor x, int row_axes) {
   return {x.mutable_data<Value>(), Axis(x, 0, row_axes), Axis(x, row_axes, x.rank())};
 }
 
-// The whole of `b`, a view of `weight`, in panels. It is undefined unless it can be kept.
-inline Tensor kept_panels(const Tensor& weight, const Matrix& b) {
-  if (!is_constant(weight)) return {};
-  return derived(weight, Derivation::panels, {tile_columns}, [&] {
-    const Range depth{0, b.rows.size()};
-    const Range columns{0, b.columns.size()};
-    const Shape shape{ceil_div(columns.end, tile_columns),
-                      round_up(depth.end, word) * tile_columns};
-    Tensor panels = Tensor::empty(shape, dtype_of<Value>(), Device::cpu);
-    auto* const to = panels.mutable_data<Value>();
+// The whole of `b`, a view of `weight`, in panels.
+inline Tensor all_panels(const Tensor& weight, const Matrix& b) {
+  const Range depth{0, b.rows.size()};
+  const Range columns{0, b.columns.size()};
+  const Shape shape{ceil_div(columns.end, tile_columns), round_up(depth.end, word) * tile_columns};
+  Tensor panels = Tensor::empty(shape, dtype_of<Value>(), Device::cpu);
+  auto* const to = panels.mutable_data<Value>();
+  if (columns.end % tile_columns != 0)
     std::fill_n(to + (shape[0] - 1) * shape[1], shape[1], Value{});  // its spare lanes
-    parallel_ranges(shape[0], shape[1], [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i)
-        pack<tile_columns>(to + i * shape[1], b, depth,
-                           columns.from(i * tile_columns, tile_columns));
-    });
-    return panels;
+  parallel_ranges(shape[0], shape[1], [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const Range own = columns.from(i * tile_columns, tile_columns);
+      if (word == 1 && has_file_order(weight)) {
+        pack_file_order(reinterpret_cast<float*>(to + i * shape[1]), weight.size(3),
+                        weight.data<float>() + own.begin * depth.end, depth.end, own.size(),
+                        weight.size(3), depth.end / weight.size(3));
+      } else {
+        pack<tile_columns>(to + i * shape[1], b, depth, own);
+      }
+    }
   });
+  return panels;
+}
+
+// Those panels, or nothing if each task had better pack its own block as it goes.
+inline Tensor kept_panels(const Tensor& weight, const Matrix& b) {
+  if (!is_worth_keeping(weight, Derivation::panels))
+    return has_file_order(weight) ? all_panels(weight, b) : Tensor();
+  return derived(weight, Derivation::panels, {tile_columns}, [&] { return all_panels(weight, b); });
 }
 
 // C = A B, with all that its tasks share.

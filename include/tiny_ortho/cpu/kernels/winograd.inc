@@ -82,7 +82,7 @@ void transform_patches(PointMatrices to, const Tensor& x, const Patches& patches
 }
 
 // `filters` is [9 × inputs, outputs]. Each point's matrix gets them in panels, one below another.
-inline Tensor transform_filters(const MatrixOf<const float>& filters) {
+inline Tensor transform_filters(const MatrixOf<const float>& filters, bool file_order = false) {
   constexpr Index step = 16;
   const Range inputs{0, filters.rows.size() / 9};
   const Range outputs{0, filters.columns.size()};
@@ -96,10 +96,15 @@ inline Tensor transform_filters(const MatrixOf<const float>& filters) {
     for (Index piece = begin; piece < end; ++piece) {
       const Index panel = piece / steps;
       const Range rows = inputs.from(piece % steps * step, step);
-      for (Index tap = 0; tap < 9; ++tap) {
-        pack<tile_columns>(taps + tap * step * tile_columns, filters,
-                           {tap * inputs.end + rows.begin, tap * inputs.end + rows.end},
-                           outputs.from(panel * tile_columns, tile_columns));
+      const Range own = outputs.from(panel * tile_columns, tile_columns);
+      if (file_order) {
+        pack_file_order(taps, step, filters.data + 9 * (own.begin * inputs.end + rows.begin),
+                        9 * inputs.end, own.size(), rows.size(), 9);
+      } else {
+        for (Index tap = 0; tap < 9; ++tap) {
+          pack<tile_columns>(taps + tap * step * tile_columns, filters,
+                             {tap * inputs.end + rows.begin, tap * inputs.end + rows.end}, own);
+        }
       }
       const Index first_row = panel * inputs.end + rows.begin;
       for_each_vector(rows.size() * tile_columns, [=](Index at, int /*count*/) {

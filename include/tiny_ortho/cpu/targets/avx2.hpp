@@ -1,6 +1,7 @@
 // The fp32 kernels for AVX2 with FMA: 16 registers of 8 floats.
 #pragma once
 
+#include "tiny_ortho/cpu/int8_tiles.hpp"
 #include "tiny_ortho/cpu/targets/region.hpp"
 
 #ifdef __x86_64__

@@ -1,6 +1,7 @@
 // The fp32 kernels for AVX-512.
 #pragma once
 
+#include "tiny_ortho/cpu/int8_tiles.hpp"
 #include "tiny_ortho/cpu/targets/region.hpp"
 
 #ifdef __x86_64__

@@ -1,6 +1,7 @@
 // The bf16 kernels for AVX-512 BF16, whose one instruction does two multiply-adds in each lane.
 #pragma once
 
+#include "tiny_ortho/cpu/int8_tiles.hpp"
 #include "tiny_ortho/cpu/targets/region.hpp"
 
 #ifdef __x86_64__

@@ -1,6 +1,7 @@
 // The fp32 kernels for NEON, which every 64-bit Arm has: 32 registers of 4 floats.
 #pragma once
 
+#include "tiny_ortho/cpu/int8_tiles.hpp"
 #include "tiny_ortho/cpu/targets/region.hpp"
 
 #ifdef __aarch64__

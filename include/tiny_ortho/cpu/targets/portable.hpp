@@ -2,6 +2,7 @@
 // assume.
 #pragma once
 
+#include "tiny_ortho/cpu/int8_tiles.hpp"
 #include "tiny_ortho/cpu/targets/region.hpp"
 
 namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS::portable {

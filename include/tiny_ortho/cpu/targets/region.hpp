@@ -27,6 +27,7 @@
 #include "tiny_ortho/core/linkage.hpp"
 #include "tiny_ortho/cpu/buffers.hpp"
 #include "tiny_ortho/cpu/dispatch.hpp"
+#include "tiny_ortho/cpu/int8_product.hpp"
 #include "tiny_ortho/cpu/lookahead.hpp"
 #include "tiny_ortho/cpu/matrix.hpp"
 #include "tiny_ortho/cpu/plain.hpp"
