@@ -41,6 +41,8 @@ struct OneModel {
   Variable no_proxy{"no_proxy", "127.0.0.1"};
   Variable endpoint{"HF_ENDPOINT", server.url() + "/"};
   Variable cache{"TINY_ORTHO_CACHE", scratch.path()};
+  Variable no_token{"HF_TOKEN", ""};
+  hub::Options hasty{.patience = {.first_wait = 0, .silence = 1}};
   std::string id = "owner/net.v1";
   std::string config = R"({"architecture": "net"})";
   std::string weights;
@@ -53,6 +55,10 @@ struct OneModel {
 
   void serve(const std::string& name, const std::string& response) {
     server.answer("/" + id + "/resolve/main/" + name, response);
+  }
+
+  void serve_once(const std::string& name, const std::string& response) {
+    server.answer_once("/" + id + "/resolve/main/" + name, response);
   }
 
   void serve_whole_files() {
@@ -116,7 +122,7 @@ TEST_CASE_FIXTURE(OneModel, "a failed download never counts as cached") {
       {"config.json", MockHub::response("", 404), "has no config.json"}};
   for (const Fault& fault : faults) {
     serve(fault.file, fault.response);
-    CHECK_THROWS_WITH_AS(hub::download(id), Contains(fault.message), Error);
+    CHECK_THROWS_WITH_AS(hub::download(id, hasty), Contains(fault.message), Error);
     CHECK(nothing_is_cached());
     serve_whole_files();
   }
@@ -125,7 +131,74 @@ TEST_CASE_FIXTURE(OneModel, "a failed download never counts as cached") {
 
 TEST_CASE_FIXTURE(OneModel, "an optional file may be absent, but may not fail") {
   serve("preprocessor_config.json", MockHub::response("", 429));
-  CHECK_THROWS_WITH_AS(hub::download(id), Contains("HTTP status 429"), Error);
+  CHECK_THROWS_WITH_AS(hub::download(id, hasty), Contains("HTTP status 429"), Error);
+}
+
+TEST_CASE_FIXTURE(OneModel, "a passing fault is tried again") {
+  serve_once("config.json", MockHub::response("Slow down", 429));
+  serve_once("config.json", "");
+  serve_once("model.safetensors", MockHub::response("Oops", 500));
+  serve_once("model.safetensors", MockHub::response(weights).substr(0, 9000));
+  serve_once("model.safetensors", MockHub::response(weights).substr(0, 20) + MockHub::stall);
+  const auto folder = hub::download(id, hasty);
+  CHECK(read_file(folder / "config.json") == config);
+  CHECK(read_file(folder / "model.safetensors") == weights);
+  CHECK(server.requests() == 3 + 1 + 4);
+}
+
+TEST_CASE_FIXTURE(OneModel, "attempts are counted, and a lasting fault gets only one") {
+  struct Fault {
+    std::string response;
+    const char* message;
+    int requests;
+  };
+  const Fault faults[] = {
+      {MockHub::response("", 503), "HTTP status 503, after 4 attempts", 4},
+      {MockHub::response("", 429, "Retry-After: 90\r\n"), "a pause of 90 seconds", 1},
+      {MockHub::response("", 429, "RateLimit: \"resolvers\";r=0;t=255\r\n"), "a pause of 255", 1},
+      {MockHub::response("Gone", 410), "HTTP status 410", 1},
+      {MockHub::response("", 404), "has no config.json", 1}};
+  for (const Fault& fault : faults) {
+    serve("config.json", fault.response);
+    const int before = server.requests();
+    CHECK_THROWS_WITH_AS(hub::download(id, hasty), Contains(fault.message), Error);
+    CHECK(server.requests() - before == fault.requests);
+  }
+}
+
+TEST_CASE_FIXTURE(OneModel, "weights must have the checksum that the hub gives") {
+  CHECK(hub::detail::sha256("abc") ==
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  MockHub storage;
+  serve("model.safetensors",
+        MockHub::response("", 302,
+                          join_text("Location: ", storage.url(), "/blob\r\nx-linked-etag: \"",
+                                    hub::detail::sha256(weights), "\"\r\n")));
+  std::string damaged = weights;
+  damaged.back() ^= 1;
+  storage.answer("/blob", MockHub::response(damaged));
+  CHECK_THROWS_WITH_AS(hub::download(id, hasty), Contains("checksum"), Error);
+  CHECK(nothing_is_cached());
+
+  storage.answer_once("/blob", MockHub::response(damaged));
+  storage.answer("/blob", MockHub::response(weights));
+  CHECK(read_file(hub::download(id, hasty) / "model.safetensors") == weights);
+}
+
+TEST_CASE_FIXTURE(OneModel, "a token goes to the hub, and nowhere that it redirects to") {
+  const Variable token("HF_TOKEN", "made-up\n");
+  MockHub storage;
+  storage.answer("/blob", MockHub::response(weights));
+  serve("model.safetensors",
+        MockHub::response("", 302, "Location: " + storage.url() + "/blob\r\n"));
+  hub::download(id);
+  CHECK(server.heard().find("Authorization: Bearer made-up\r\n") != std::string::npos);
+  CHECK(storage.requests() == 1);
+  CHECK(storage.heard().find("made-up") == std::string::npos);
+
+  CHECK(hub::detail::token_for("https://mirror.test", "x") == "x");
+  for (const char* plain : {"http://mirror.test", "http://127.0.0.1:1@mirror.test"})
+    CHECK(hub::detail::token_for(plain, "x").empty());
 }
 
 TEST_CASE_FIXTURE(OneModel, "with no network and no cached copy, the error names the address") {

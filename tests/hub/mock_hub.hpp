@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <string>
@@ -51,6 +52,21 @@ class MockHub {
     responses_[path] = response;
   }
 
+  /// For the next request only. Several of these come in turn.
+  void answer_once(const std::string& path, const std::string& response) {
+    const std::lock_guard lock(mutex_);
+    first_responses_[path].push_back(response);
+  }
+
+  /// Every request so far.
+  std::string heard() {
+    const std::lock_guard lock(mutex_);
+    return heard_;
+  }
+
+  /// A response that ends with this goes silent there, until the client hangs up.
+  static inline const std::string stall = "<stall>";
+
   static std::string response(const std::string& body, int status = 200,
                               const std::string& headers = "") {
     return tiny_ortho::join_text("HTTP/1.1 ", status, " Mock\r\nConnection: close\r\n", headers,
@@ -69,13 +85,22 @@ class MockHub {
       }
       ++requests_;
       const std::size_t start = request.find(' ') + 1;
-      const std::string reply = reply_to(request.substr(start, request.find(' ', start) - start));
+      const std::string reply =
+          reply_to(request, request.substr(start, request.find(' ', start) - start));
       send(client, reply.data(), reply.size(), MSG_NOSIGNAL);
+      while (reply.ends_with(stall) && read(client, buffer.data(), buffer.size()) > 0) {
+      }
     }
   }
 
-  std::string reply_to(const std::string& path) {
+  std::string reply_to(const std::string& request, const std::string& path) {
     const std::lock_guard lock(mutex_);
+    heard_ += request;
+    if (auto& waiting = first_responses_[path]; !waiting.empty()) {
+      std::string first = waiting.front();
+      waiting.pop_front();
+      return first;
+    }
     return responses_.contains(path) ? responses_.at(path) : response("Not found", 404);
   }
 
@@ -84,5 +109,7 @@ class MockHub {
   std::atomic<int> requests_ = 0;
   std::mutex mutex_;
   std::map<std::string, std::string> responses_;
+  std::map<std::string, std::deque<std::string>> first_responses_;
+  std::string heard_;
   std::thread server_;
 };

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "phantom_folders.hpp"
 #include "scratch_folder.hpp"
 #include "tiny_ortho/ortho/suture_phantom.hpp"
 #include "tiny_ortho/report/sections.hpp"
@@ -63,4 +64,25 @@ TEST_CASE("a run's report names no file or patient, and users' text stays text")
     CHECK_FALSE(holds(chart, "<script"));
   for (const auto& table : std::filesystem::directory_iterator(folder / "tables"))
     CHECK_FALSE(holds(table, "secret"));
+}
+
+TEST_CASE("a model from outside the library gets a whole run and its report") {
+  struct Shallow : nn::Module {
+    nn::Conv2d& conv = add<nn::Conv2d>("conv", 3, 8);
+    nn::Linear& head = add<nn::Linear>("head", 8, 5);
+    Tensor forward(const Tensor& x) override { return head(global_avg_pool(relu(conv(x)))); }
+  };
+  models::add({.name = "shallow",
+               .build = [](const models::Options&) -> std::shared_ptr<nn::Module> {
+                 return std::make_shared<Shallow>();
+               },
+               .preprocessing = {.width = 16, .height = 16}});
+  const ScratchFolder folder;
+  write_phantom_folders(folder / "data");
+  train::Settings settings = train::default_settings(models::find("shallow"));
+  settings.data = folder / "data";
+  settings.training.epochs = 1;
+  CHECK(train::run(settings, folder / "run", {.on_results = report::write_run}).has_value());
+  CHECK(holds(folder / "run/report.html", "shallow"));
+  CHECK(Classifier::load(folder / "run").predict(Image(9, 9, 1)).status.has_value());
 }

@@ -1,23 +1,19 @@
 // Downloads models from the Hugging Face hub into a cache. Link `tiny_ortho::hub` for libcurl.
 #pragma once
 
-#include <algorithm>
-#include <exception>
 #include <filesystem>
-#include <functional>
-#include <memory>
 #include <random>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
-#include <curl/curl.h>
 #include <nlohmann/json.hpp>
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/core/shape.hpp"
 #include "tiny_ortho/core/system.hpp"
+#include "tiny_ortho/io/download.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/io/safetensors.hpp"
 
@@ -40,14 +36,12 @@ inline std::filesystem::path default_cache() {
   throw Error("hub: there is no home folder for the cache; set TINY_ORTHO_CACHE");
 }
 
-/// Hears how many bytes of the weights have come. `total` is 0 if the server does not say.
-/// Throwing from it cancels the download.
-using Progress = std::function<void(Index received, Index total)>;
-
 struct Options {
   Progress progress = nullptr;
   std::string endpoint = default_endpoint();
   std::filesystem::path cache = default_cache();
+  std::string token = os::environment("HF_TOKEN");  ///< for a private or gated model
+  Patience patience{};
 };
 
 /// Whether `text` has the form owner/name. No such id can lead out of the cache or the endpoint.
@@ -65,78 +59,12 @@ inline bool is_model_id(std::string_view text) {
 
 namespace detail {
 
-// One request, whose body goes to a file.
-class Download {
- public:
-  Download(std::string url, const std::filesystem::path& path, Progress progress)
-      : url_(std::move(url)), file_(path), progress_(std::move(progress)) {
-    require(curl_ != nullptr, "cannot download ", url_, ": libcurl did not start");
-    set(CURLOPT_URL, url_.c_str());
-    set(CURLOPT_USERAGENT, "tiny_ortho");
-    set(CURLOPT_FAILONERROR, 1L);
-    set(CURLOPT_NOSIGNAL, 1L);
-    // The hub keeps large files on another host. A redirect never drops the encryption.
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, 10L);
-    set(CURLOPT_PROTOCOLS_STR, url_.starts_with("http://") ? "http,https" : "https");
-    // A slow line may take as long as it needs, but a silent one may not.
-    set(CURLOPT_CONNECTTIMEOUT, 30L);
-    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    set(CURLOPT_LOW_SPEED_TIME, 120L);
-    for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-      const std::string bundle = os::environment(variable);
-      if (!bundle.empty()) set(CURLOPT_CAINFO, bundle.c_str());
-    }
-    set(CURLOPT_WRITEFUNCTION, &Download::receive);
-    set(CURLOPT_WRITEDATA, this);
-  }
-
-  /// Saves the file and returns true, or returns false if the server has no such file.
-  bool run() {
-    const CURLcode result = curl_easy_perform(curl_.get());
-    if (failure_) std::rethrow_exception(failure_);
-    long status = 0;
-    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
-    if (status == 404) return false;
-    require(status != 401 && status != 403, "cannot download ", url_, ": HTTP status ", status,
-            "; the id is misspelt, or the model is not public");
-    require(result == CURLE_OK || result == CURLE_HTTP_RETURNED_ERROR, "cannot download ", url_,
-            ": ", curl_easy_strerror(result));
-    require(status == 200, "cannot download ", url_, ": HTTP status ", status);
-    file_.commit();
-    return true;
-  }
-
- private:
-  template <class Value>
-  void set(CURLoption option, Value value) {
-    const CURLcode result = curl_easy_setopt(curl_.get(), option, value);
-    require(result == CURLE_OK, "cannot download ", url_, ": ", curl_easy_strerror(result));
-  }
-
-  // An exception cannot pass through C code, so it waits in `failure_`.
-  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* context) {
-    auto& self = *static_cast<Download*>(context);
-    try {
-      self.file_.write({bytes, count});
-      self.received_ += static_cast<Index>(count);
-      curl_off_t total = 0;
-      curl_easy_getinfo(self.curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
-      if (self.progress_) self.progress_(self.received_, std::max<Index>(total, 0));
-      return count;
-    } catch (...) {
-      self.failure_ = std::current_exception();
-      return 0;
-    }
-  }
-
-  std::string url_;
-  AtomicFile file_;
-  Progress progress_;
-  Index received_ = 0;
-  std::exception_ptr failure_;
-  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
-};
+// The token, if it would reach the endpoint encrypted or without leaving this machine.
+inline std::string token_for(const std::string& host, const std::string& token) {
+  constexpr std::string_view local = "http://127.0.0.1:";
+  const bool is_local = host.starts_with(local) && text::number<int>(host.substr(local.size()));
+  return host.starts_with("https://") || is_local ? text::trimmed(token) : "";
+}
 
 // Where a model's files gather until all are whole.
 struct StagingFolder {
@@ -160,7 +88,8 @@ inline void download_files(const std::string& id, const Options& options,
   for (const std::string name : model_files) {
     const std::string url = join_text(host, "/", id, "/resolve/main/", name);
     const bool is_weights = name == weights_file;
-    if (!Download(url, folder / name, is_weights ? options.progress : nullptr).run()) {
+    if (!fetch(url, folder / name, token_for(host, options.token),
+               is_weights ? options.progress : nullptr, options.patience)) {
       const bool is_optional = name == "preprocessor_config.json";  // timm models have none
       require(is_optional, "cannot download ", id, ": ", host, " has no ", name, " for that id");
       continue;

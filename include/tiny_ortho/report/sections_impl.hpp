@@ -28,7 +28,7 @@ inline void add_case(Page& page, const Classifier& classifier, const train::Resu
       join_text(train::as_utf8(results.dataset.samples[i].file), ": is ", names[outcome.label],
                 ", called ", names[outcome.prediction()], " (",
                 text::fixed(outcome.probabilities[outcome.prediction()], 2), ")");
-  if (!classifier.reads_images()) return page.paragraph(caption);
+  if (*classifier.grad_cam_layer().name == '\0') return page.paragraph(caption);
   const eval::Explanation explanation =
       eval::explain(classifier, results.dataset.picture(i), outcome.prediction());
   page.pictures(caption, {explanation.seen, explanation.picture()});

@@ -40,8 +40,10 @@ inline void write_checkpoint(const std::filesystem::path& path, const Checkpoint
 
 inline Checkpoint read_checkpoint(const std::filesystem::path& path) {
   auto [tensors, metadata] = read_safetensors(path);
-  require(metadata["checkpoint_version"] == checkpoint_version, path.string(),
-          " is not a checkpoint of version ", checkpoint_version);
+  const std::string& version = metadata["checkpoint_version"];
+  require(!version.empty(), path.string(), " is not a checkpoint");
+  require(version == checkpoint_version, path.string(), " has format version ", version,
+          ", and this tiny_ortho reads version ", checkpoint_version, "; use a newer tiny_ortho");
   const Tensor history = tensors["history"];
   const Tensor record = tensors["record"];
   require(record.defined() && history.defined() && history.rank() == 2 && history.size(1) == 5,
