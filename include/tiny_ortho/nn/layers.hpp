@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <functional>
+#include <memory>
 #include <numbers>
 #include <utility>
 
@@ -28,7 +30,12 @@ class WeightsWillBeLoaded : tiny_ortho::detail::Scoped<bool> {
 
 /// Random values round 0 with this standard deviation.
 inline Tensor random_weights(const Shape& shape, double deviation) {
-  if (WeightsWillBeLoaded::is_on) return Tensor::empty(shape);
+  if (WeightsWillBeLoaded::is_on && default_device() == Device::cpu) {
+    // The system backs these zeros with memory only if they are written, and they never are.
+    const std::shared_ptr<void> zeros(std::calloc(shape.count() + 1, sizeof(float)), std::free);
+    require(zeros != nullptr, "out of memory: there is no room for a weight of ", shape);
+    return Tensor::copy_on_write(Tensor::borrow(zeros.get(), shape, DType::fp32, zeros));
+  }
   const double limit = deviation * std::numbers::sqrt3;
   return uniform(shape, -limit, limit);
 }
