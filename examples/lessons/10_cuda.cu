@@ -11,7 +11,7 @@ __global__ void scale_and_add(float* out, const float* x, const float* y, float 
 // A block's threads can work together, through a small memory that only they share. Here each block
 // sums one row: every thread sums a part, and then half of them add the other half's, and so on.
 __global__ void sum_rows(float* sums, const float* x, int columns) {
-  float* const parts = cuda::shared_memory<float>();
+  auto* const parts = cuda::shared_memory<float>();
   const float* const row = x + Index{blockIdx.x} * columns;
   const unsigned me = threadIdx.x;
   // Neighbouring threads read neighbouring floats, so the GPU fetches for 32 of them at once.

@@ -42,7 +42,7 @@ class Fiber {
 
   // Forgets where it stopped, after a fault.
   void restart(void (*entry)()) {
-    ASAN_UNPOISON_MEMORY_REGION(stack_.get(), stack_bytes);
+    TINY_ORTHO_UNPOISON(stack_.get(), stack_bytes);
     entry_ = entry;
   }
 

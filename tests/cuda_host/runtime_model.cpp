@@ -162,7 +162,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
   // A replay rightly uses the blocks that its step freed while it was recorded.
   for ([[maybe_unused]] const auto& [memory, bytes] : model().graph_memory) {
-    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+    TINY_ORTHO_UNPOISON(memory, bytes);
   }
   for (const auto& work : runnable->work) cuda_host::enqueue(stream, work);
   return cudaSuccess;

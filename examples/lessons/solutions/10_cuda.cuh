@@ -6,7 +6,7 @@
 // Reverse each row in place. A block has one row, and a thread for each of its values.
 static __global__ void reverse_rows(float* rows) {
   float* const row = rows + Index{blockIdx.x} * blockDim.x;
-  float* const copy = cuda::shared_memory<float>();
+  auto* const copy = cuda::shared_memory<float>();
   copy[threadIdx.x] = row[threadIdx.x];
   __syncthreads();
   row[threadIdx.x] = copy[blockDim.x - 1 - threadIdx.x];
