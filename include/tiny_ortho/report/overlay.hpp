@@ -1,7 +1,11 @@
 // Points, circles and names, drawn on an image.
 #pragma once
 
+#if __has_include(<stb_easy_font.h>)
 #include <stb_easy_font.h>
+#else
+#include <stb/stb_easy_font.h>
+#endif
 
 #include <algorithm>
 #include <array>
