@@ -1,6 +1,6 @@
 # The command line, the progress and the file formats, which the programs share.
 add_library(program_parts OBJECT common/console.cpp common/flags.cpp common/formats.cpp
-  common/ranks.cpp)
+  common/interrupts.cpp common/ranks.cpp)
 target_include_directories(program_parts PUBLIC common)
 target_link_libraries(program_parts PUBLIC tiny_ortho::compiled tiny_ortho::tables CLI11::CLI11 fmt::fmt
   $<TARGET_NAME_IF_EXISTS:tiny_ortho::hub> $<TARGET_NAME_IF_EXISTS:tiny_ortho::dicom>

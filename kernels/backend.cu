@@ -121,6 +121,7 @@ constexpr Gpu back_end{
     .record = record,
     .describe = describe,
     .choose = choose_gpu,
+    .room = room_on_gpu,
 };
 
 bool register_back_end() {

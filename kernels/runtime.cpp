@@ -75,6 +75,10 @@ Runtime& runtime() {
 // A recording has a stream of its own, so that other threads' kernels stay out of it.
 thread_local Queue* recording = nullptr;
 
+// A graph keeps its addresses, so its memory must never be freed, or go to an eager tensor. One
+// thread's graphs take turns, so they can share theirs.
+thread_local std::weak_ptr<MemoryPool> graph_pool;
+
 Queue& queue() { return recording != nullptr ? *recording : runtime().queue; }
 
 }  // namespace
@@ -107,6 +111,16 @@ std::shared_ptr<void> allocate(Index bytes) {
 
 void choose_gpu(int number) { chosen_gpu = number; }
 
+Index room_on_gpu() {
+  const std::shared_ptr<MemoryPool> graphs = graph_pool.lock();
+  const Index held =
+      runtime().queue.pool->stats().reserved + (graphs ? graphs->stats().reserved : 0);
+  std::size_t unused = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&unused, &total), "asking for its free memory");
+  return held + static_cast<Index>(unused);
+}
+
 void synchronize() {
   require(!is_recording(), "Replayable: a step cannot read values back from the GPU");
   check(cudaStreamSynchronize(stream()), "a kernel");
@@ -119,11 +133,8 @@ std::function<void()> record(const std::function<void()>& work) {
   require(!is_recording(), "Replayable: one step cannot contain another");
   runtime().queue.pool->trim();  // the eager run's memory, which the graph is about to need again
   thread_local cudaStream_t capturing = new_stream();
-  // A graph keeps its addresses, so its memory must never be freed, or go to an eager tensor. One
-  // thread's graphs take turns, so they can share theirs.
-  thread_local std::weak_ptr<MemoryPool> shared;
-  Queue own{capturing, shared.lock()};
-  if (!own.pool) shared = own.pool = new_pool(false);
+  Queue own{capturing, graph_pool.lock()};
+  if (!own.pool) graph_pool = own.pool = new_pool(false);
   const detail::Scoped<Queue*> scope(recording, &own);
 
   check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeRelaxed), "recording");

@@ -30,6 +30,7 @@ void* new_pinned(std::size_t bytes);
 std::shared_ptr<void> allocate(Index bytes);
 /// Before anything else is used.
 void choose_gpu(int number);
+Index room_on_gpu();
 void synchronize();
 
 /// Host and device memory, both contiguous. An upload returns before it ends.

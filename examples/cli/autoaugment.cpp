@@ -6,11 +6,9 @@
 namespace cli {
 namespace {
 
-struct PolicyRequest {
+struct PolicyRequest : Destination {
   train::Choices input;  ///< those settings of `train` that decide what the images look like
   train::Choices search;
-  std::string out;
-  bool resume = false;
 };
 
 void autoaugment(const PolicyRequest& request, Device device) {
@@ -20,13 +18,14 @@ void autoaugment(const PolicyRequest& request, Device device) {
   train::Arm arm{
       "", checking_usage([&] { return train::settings_from(fixed | request.input); }), {}};
   checking_usage([&] { return read_policy(arm.settings); });  // refuses a model of rows
-  train::RunOptions console = console_options(device, request.resume, true);
+  train::RunOptions console = console_options(device, request, true);
   console.team = &train::alone();
   train::Experiment experiment(
       request.out, train::config_toml(request.input | request.search, "tiny-ortho autoaugment"),
       console);
   if (experiment.folder().is_finished())
     return fmt::print("The search in {} has finished already\n", request.out);
+  arm.settings.batch = 2;  // that model is never trained, so its usual batch need not fit
   arm.dataset = read_and_split(experiment, {arm});
   experiment.claim();
 
@@ -39,8 +38,7 @@ void autoaugment(const PolicyRequest& request, Device device) {
   const std::string metrics = run_policy_search(arm, options, experiment, page, cases);
   page.save(experiment.folder().path() / "report.html");
   cases.save(experiment.folder().path() / "cases.html");
-  write_file(experiment.folder().metrics(), metrics);
-  experiment.folder().tidy();
+  experiment.folder().finish(metrics);
   fmt::print(
       "Open {0}/report.html and {0}/samples.png\nTo train with the policy, add --policy "
       "{0}/policy.json and keep the seed\n",
@@ -55,9 +53,7 @@ Job autoaugment_command(const Command& command) {
                         {"data", "model", "classes", "label", "patient", "groups", "ignore",
                          "encoding", "size", "inner-size", "fit", "normalise", "seed"});
   command.policy_search_settings(request->search);
-  command.option("--out", request->out, "A new folder for the policy and the report", true);
-  command.flag("--resume", request->resume, "Go on with the search in that folder");
-  command.config();
+  command.destination(*request, "the policy and the report");
   return [request](const Hardware& hardware) { autoaugment(*request, hardware.device); };
 }
 

@@ -20,11 +20,7 @@ void write_report(const std::filesystem::path& folder, const std::vector<train::
   report::add_comparison(page, trials, chosen, "");
   page.table("Recall of each class", report::recall_table(trials));
   page.heading("The chosen run");
-  report::add_results(page, chosen.results);
-  page.table("Settings", report::settings_table(chosen.settings,
-                                                static_cast<bool>(chosen.results.dataset.read)));
-  page.save(folder / "report.html");
-  write_file(folder / "cases.html", read_file(chosen.folder / "cases.html"));
+  save_with_results(page, chosen, folder);
 }
 
 void compare(const SeveralRuns& request, Device device) {
@@ -33,7 +29,7 @@ void compare(const SeveralRuns& request, Device device) {
   if (arms.size() < 2)
     throw Misuse("there is nothing to compare: give two --models, or --vary a setting");
   data::FittedCache cache;
-  train::RunOptions options = console_options(device, request.resume, true);
+  train::RunOptions options = console_options(device, request, true);
   options.cache = &cache;
   train::Experiment experiment(request.out, request.config("compare"), options);
   if (experiment.folder().is_finished())

@@ -32,7 +32,7 @@ void cross_validate(const FoldRequest& request, Device device) {
   const std::vector<train::Arm> arms =
       checking_usage([&] { return request.arms(grid_of(request.space())); });
   data::FittedCache cache;
-  train::RunOptions options = console_options(device, request.resume, true);
+  train::RunOptions options = console_options(device, request, true);
   options.cache = &cache;
   train::Experiment experiment(request.out,
                                request.config("cross-validate") +
@@ -44,7 +44,7 @@ void cross_validate(const FoldRequest& request, Device device) {
 
   const train::Settings& first = arms[0].settings;
   data::Dataset pool = pooled(options.read(first.data, read_options(first)), request.pools_test);
-  experiment.prepare(arms);
+  experiment.prepare(arms, std::ssize(pool.samples));
   accept(inspect(pool, options.on_reading), pool);
   if (!pool.knows_patients())
     pool.notes.emplace_back(
@@ -59,7 +59,7 @@ void cross_validate(const FoldRequest& request, Device device) {
   if (!team().leads()) return;
   write_fold_report(request.out, all);
   write_file(experiment.folder().predictions(), predictions_csv(all));
-  write_file(experiment.folder().metrics(), metrics_json(all));
+  experiment.folder().finish(metrics_json(all));
   fmt::print("Each fold's model is in {0}/runs; open {0}/report.html\n", request.out);
 }
 

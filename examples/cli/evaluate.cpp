@@ -58,7 +58,7 @@ Job evaluate_command(const Command& command) {
     classifier.model().to(hardware.device);
     request->reading.classes = classifier.classes();
     request->reading.has_images = classifier.reads_images();
-    const train::RunOptions console = console_options(hardware.device, false);
+    const train::RunOptions console = console_options(hardware.device, {});
     const data::Dataset dataset = console.read(request->data, request->reading);
     train::Results results =
         train::evaluate(classifier, dataset, console.on_reading, console.on_predicting);
@@ -73,7 +73,7 @@ Job evaluate_command(const Command& command) {
     folder.claim();
     write_file(folder.predictions(), predictions_csv(results));
     report::write_run(folder.path(), {}, classifier, results);
-    write_file(folder.metrics(), metrics_json(results));
+    folder.finish(metrics_json(results));
     fmt::print("Scored {} of {} samples\n", results.outcomes.size(), dataset.samples.size());
     print_results(results);
     fmt::print("The results are in {0}; open {0}/report.html\n", request->out);

@@ -4,6 +4,7 @@
 #include "commands.hpp"
 #include "images.hpp"
 #include "locate.hpp"
+#include "outputs.hpp"
 #include "tiny_ortho/data/label_table.hpp"
 #include "tiny_ortho/eval/grad_cam.hpp"
 
@@ -13,12 +14,11 @@ namespace {
 using namespace tiny_ortho;
 namespace fs = std::filesystem;
 
-// No file is ever replaced: two inputs may share a name, and one may lie in the folder.
-fs::path unused_name(const fs::path& folder, const fs::path& input) {
-  const std::string stem = input.stem().string() + "-grad-cam";
-  fs::path path = folder / (stem + ".png");
-  for (int copy = 2; exists(path); ++copy) path = folder / join_text(stem, "-", copy, ".png");
-  return path;
+// No file is ever replaced: one of the inputs may lie in the folder.
+fs::path unused_name(const fs::path& folder, const fs::path& input, Numbering& numbering) {
+  const auto path_of = [&](const std::string& stem) { return folder / (stem + ".png"); };
+  return path_of(numbering.next(input.stem().string() + "-grad-cam",
+                                [&](const std::string& stem) { return !exists(path_of(stem)); }));
 }
 
 }  // namespace
@@ -46,13 +46,14 @@ Job explain_command(const Command& command) {
     if (!request->label.empty() && !asked)
       throw Misuse("--class: the model has no class '", request->label, "'");
 
+    Numbering numbering;
     const auto draw = [&](const std::vector<std::string>& names, std::span<const Image> images) {
       const std::vector<eval::Explanation> found = eval::explain(classifier, images, asked);
       std::vector<std::string> pictures(found.size());
       parallel_for(std::ssize(found),
                    [&](Index i) { pictures[i] = encode_image(found[i].picture(), ".png"); });
       for (std::size_t i = 0; i < found.size(); ++i) {
-        const fs::path path = unused_name(request->out, names[i]);
+        const fs::path path = unused_name(request->out, names[i], numbering);
         write_file(path, pictures[i]);
         fmt::print("{}\t{}\t{:.4f}\t{}\n", names[i], classifier.classes()[found[i].label],
                    found[i].probability, path.string());

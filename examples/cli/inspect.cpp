@@ -109,7 +109,7 @@ Job inspect_command(const Command& command) {
   command.flag("--json", request->json, "One JSON object");
   command.table_columns(request->reading);
   return [request](const Hardware& hardware) {
-    const train::RunOptions console = console_options(hardware.device, false);
+    const train::RunOptions console = console_options(hardware.device, {});
     const data::Dataset dataset = console.read(request->data, request->reading);
     (request->json ? print_json : print_text)(dataset, inspect(dataset, console.on_reading));
   };

@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "images.hpp"
 #include "landmark_console.hpp"
+#include "outputs.hpp"
 #include "tiny_ortho/data/landmark_json.hpp"
 #include "tiny_ortho/report/overlay.hpp"
 
@@ -57,41 +58,37 @@ class PointWriter {
     return file.is_absolute() ? file.string() : fs::proximate(file, fs::absolute(folder)).string();
   }
 
-  // Two inputs may share a name.
+  // Some file systems take no notice of letter case.
   std::string unused_stem(const fs::path& file) {
-    std::string stem = file.stem().string();
-    for (int copy = 2; !stems_.insert(text::lower_case(stem)).second; ++copy)
-      stem = join_text(file.stem().string(), "-", copy);
-    return stem;
+    return numbering_.next(file.stem().string(), [&](const std::string& stem) {
+      return stems_.insert(text::lower_case(stem)).second;
+    });
   }
 
   const LandmarkDetector& detector_;
   fs::path folder_;
   std::optional<Place> spacing_;
   std::string table_;
+  Numbering numbering_;
   std::set<std::string> stems_;
 };
 
 }  // namespace
 
 Job train_landmarks_command(const Command& command) {
-  struct Request {
+  struct Request : Destination {
     train::Choices choices;
-    std::string out;
-    bool resume = false;
   };
   const auto request = std::make_shared<Request>();
   command.landmark_settings(request->choices);
-  command.option("--out", request->out, "A new folder for the detector and its results", true);
-  command.flag("--resume", request->resume, "Go on with the run in that folder");
-  command.config();
+  command.destination(*request, "the detector and its results");
   return [request](const Hardware& hardware) {
     const train::LandmarkSettings settings =
         checking_usage([&] { return train::landmark_settings_from(request->choices); });
     const data::LandmarkSet set = read_annotations(
         settings.data, {.patient = settings.patient, .encoding = settings.encoding},
         settings.landmarks, settings.spacing);
-    train::LandmarkRunOptions options = landmark_console_options(hardware.device, request->resume);
+    train::LandmarkRunOptions options = landmark_console_options(hardware.device, *request);
     options.run.on_dataset = [&, describe = options.run.on_dataset](const data::Dataset& images) {
       fmt::print(stderr, "Landmarks: {}\n", text::listed(set.names));
       describe(images);
@@ -128,16 +125,14 @@ Job predict_landmarks_command(const Command& command) {
     });
     if (std::ranges::any_of(request->inputs, [](const auto& input) { return is_table(input); }))
       throw Misuse("name images or folders, not a table");
-    // A clinician's corrections may lie there.
-    require(
-        !fs::exists(request->out) || (fs::is_directory(request->out) && fs::is_empty(request->out)),
-        request->out, " is not empty; choose a new folder");
+    NewFolder::check(request->out);  // a clinician's corrections may lie there
     const std::vector<std::string> files = image_files(request->inputs);
     for (const std::string& file : files) {
       if (spacing) data::spacing_of(file, {}, spacing, file);  // to refuse before any work
     }
     const LandmarkDetector detector = load_detector(request->model);
     detector.network().to(hardware.device);
+    const NewFolder folder(request->out);
     PointWriter writer(detector, request->out, spacing);
     const auto unreadable = for_each_batch(
         files, [&](const std::vector<std::size_t>& places, const std::vector<Image>& images) {

@@ -9,6 +9,8 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "tiny_ortho/data/inspect.hpp"
+#include "tiny_ortho/report/sections.hpp"
+#include "tiny_ortho/report/tables.hpp"
 #include "tiny_ortho/train/experiment.hpp"
 #include "tiny_ortho/train/variations.hpp"
 
@@ -17,20 +19,16 @@ namespace cli {
 using namespace tiny_ortho;
 using train::operator|;
 
-struct SeveralRuns {
+struct SeveralRuns : Destination {
   train::Choices choices;
   std::vector<std::string> models;
   std::vector<std::string> variations;
-  std::string out;
-  bool resume = false;
 
   void describe(const Command& command, const std::string& about_varying) {
     command.settings(choices, {"model"});
     command.list("--models,--model", models, "The architectures, as A,B,C", ',');
     command.list("--vary", variations, about_varying);
-    command.option("--out", out, "A new folder for the runs and the report", true);
-    command.flag("--resume", resume, "Go on with the job in that folder");
-    command.config();
+    command.destination(*this, "the runs and the report");
   }
 
   std::string config(const std::string& command) const {
@@ -70,11 +68,21 @@ inline data::Dataset read_and_split(const train::Experiment& experiment,
                                     const std::vector<train::Arm>& arms) {
   const train::Settings& first = arms.at(0).settings;
   data::Dataset dataset = experiment.options().read(first.data, read_options(first));
-  experiment.prepare(arms);
+  experiment.prepare(arms, std::ssize(dataset.members(data::Split::train)));
   accept(inspect(dataset, experiment.options().on_reading), dataset);
   train::make_splits(dataset, first.training.seed);
   print_dataset(dataset);
   return dataset;
+}
+
+/// Ends a report with the results of the run that it chose, and saves it beside that run's cases.
+inline void save_with_results(report::Page& page, const train::Trial& chosen,
+                              const std::filesystem::path& folder) {
+  report::add_results(page, chosen.results);
+  page.table("Settings", report::settings_table(chosen.settings,
+                                                static_cast<bool>(chosen.results.dataset.read)));
+  page.save(folder / "report.html");
+  write_file(folder / "cases.html", read_file(chosen.folder / "cases.html"));
 }
 
 /// Says which of `total` runs starts.

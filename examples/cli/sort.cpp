@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "images.hpp"
 #include "locate.hpp"
+#include "outputs.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/models/classifier.hpp"
 
@@ -66,10 +67,10 @@ class Sorter {
 void sort_images(const SortRequest& request, Device device) {
   if (request.models.empty()) throw Misuse("--models is required");
   require(fs::is_directory(request.folder), request.folder, " is not a folder");
-  require(!fs::exists(request.out) || fs::is_empty(request.out), request.out,
-          " is not empty; choose a new folder");
+  NewFolder::check(request.out);
   const std::vector<std::string> files = image_files({request.folder});
   const Sorter sorter(request.models, device);
+  const NewFolder folder(request.out);
 
   const auto is_visible_file = [](const fs::directory_entry& entry) {
     return entry.is_regular_file() && !entry.path().filename().string().starts_with('.');

@@ -10,21 +10,17 @@ namespace cli {
 using namespace tiny_ortho;
 
 Job train_command(const Command& command) {
-  struct Request {
+  struct Request : Destination {
     train::Choices choices;
-    std::string out;
-    bool resume = false;
   };
   const auto request = std::make_shared<Request>();
   command.settings(request->choices);
-  command.option("--out", request->out, "A new folder for the model and its results", true);
-  command.flag("--resume", request->resume, "Go on with the run in that folder");
-  command.config();
+  command.destination(*request, "the model and its results");
 
   return [request](const Hardware& hardware) {
     const train::Settings settings =
         checking_usage([&] { return train::settings_from(request->choices); });
-    train::RunOptions options = console_options(hardware.device, request->resume);
+    train::RunOptions options = console_options(hardware.device, *request);
     options.on_dataset = [&, describe = options.on_dataset](const data::Dataset& dataset) {
       describe(dataset);
       fmt::print(stderr, "Training {} from {} with {} at a rate of {}, in batches of {}\n",

@@ -48,17 +48,6 @@ std::vector<train::Choices> points_to_try(const TuneRequest& request) {
   return points;
 }
 
-void write_tuning_report(report::Page& page, const train::Trial& winner,
-                         const std::filesystem::path& folder) {
-  page.heading("The best trial");
-  page.paragraph("Only this trial was scored on the test samples, and only after it was chosen.");
-  report::add_results(page, winner.results);
-  page.table("Settings", report::settings_table(winner.settings,
-                                                static_cast<bool>(winner.results.dataset.read)));
-  page.save(folder / "report.html");
-  write_file(folder / "cases.html", read_file(winner.folder / "cases.html"));
-}
-
 void tune(TuneRequest request, Device device) {
   if (request.search == "random" && request.trials == 0) request.trials = 20;
   const bool has_no_space = request.variations.empty();
@@ -69,7 +58,7 @@ void tune(TuneRequest request, Device device) {
   const std::vector<train::Choices> points = checking_usage([&] { return points_to_try(request); });
   const std::vector<train::Arm> arms = checking_usage([&] { return request.arms(points); });
   train::Experiment experiment(request.out, request.whole_config(),
-                               console_options(device, request.resume, true));
+                               console_options(device, request, true));
   if (experiment.folder().is_finished())
     return fmt::print("The search in {} has finished already\n", request.out);
   const data::Dataset dataset = read_and_split(experiment, arms);
@@ -86,7 +75,9 @@ void tune(TuneRequest request, Device device) {
       experiment, candidates, space, dataset,
       {.asha = request.scheduler == "asha" ? std::optional(request.asha) : std::nullopt}, page);
   if (!tuning) return;
-  write_tuning_report(page, tuning->winner, request.out);
+  page.heading("The best trial");
+  page.paragraph("Only this trial was scored on the test samples, and only after it was chosen.");
+  save_with_results(page, tuning->winner, request.out);
   experiment.finish({tuning->winner}, tuning->winner);
   print_results(tuning->winner.results);
   fmt::print(

@@ -53,14 +53,15 @@ void announce_run(Index number, Index total, const std::string& name) {
   fmt::print(stderr, "{}Run {} of {}: {}\n", line_start(), number, total, name);
 }
 
-train::RunOptions console_options(Device device, bool resume, bool is_one_of_many) {
+train::RunOptions console_options(Device device, const Destination& destination,
+                                  bool is_one_of_many) {
   struct Training {
     ProgressBar bar;
     Index epochs = 0;
   };
   const auto training = std::make_shared<Training>();
   train::RunOptions options{
-      .resume = resume, .device = device, .locate = locate, .read = data::read_dataset};
+      .resume = destination.resume, .device = device, .locate = locate, .read = data::read_dataset};
   options.on_reading = progress_bar("Reading images");
   options.on_dataset = [=](const data::Dataset& dataset) {
     training->bar.restart();
@@ -73,6 +74,7 @@ train::RunOptions console_options(Device device, bool resume, bool is_one_of_man
   };
   options.on_epoch = [=](const train::History& history) {
     const auto& [number, lr, learned, validation] = history.epochs.back();
+    if (training->epochs == 0) return;  // it was resumed after this epoch's last step
     if (is_one_of_many || number % ceil_div(training->epochs, 100) != 0) return;
     training->bar.clear();
     fmt::print(
@@ -93,6 +95,7 @@ train::RunOptions console_options(Device device, bool resume, bool is_one_of_man
   };
   options.on_results = report::write_run;
   options.team = &team();
+  options.save_every = destination.save_every;
   return options;
 }
 

@@ -1,6 +1,7 @@
 // What the programs print while they train.
 #pragma once
 
+#include "flags.hpp"
 #include "tiny_ortho/train/run.hpp"
 
 namespace cli {
@@ -17,7 +18,8 @@ void announce_run(tiny_ortho::Index number, tiny_ortho::Index total, const std::
 
 /// Reads any data, downloads weights, writes the report, and shows its progress. One run among many
 /// does not describe its data, and has no line for each epoch.
-tiny_ortho::train::RunOptions console_options(tiny_ortho::Device device, bool resume,
+tiny_ortho::train::RunOptions console_options(tiny_ortho::Device device,
+                                              const Destination& destination,
                                               bool is_one_of_many = false);
 
 }  // namespace cli

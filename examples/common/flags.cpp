@@ -4,6 +4,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "interrupts.hpp"
 #include "ranks.hpp"
 #include "tiny_ortho/autograd/watch.hpp"
 #include "tiny_ortho/io/file.hpp"
@@ -31,6 +32,12 @@ struct TomlReader : CLI::ConfigTOML {
 Device parse_device(const std::string& name) {
   require(name == "cpu" || name == "cuda", "device: expected cpu or cuda, got '", name, "'");
   return name == "cpu" ? Device::cpu : Device::cuda;
+}
+
+bool can_resume(const CLI::App& command) {
+  return command.get_option_no_throw("--resume") != nullptr ||
+         std::ranges::any_of(command.get_subcommands(),
+                             [](const CLI::App* part) { return can_resume(*part); });
 }
 
 void read_config(CLI::App& command) {
@@ -133,7 +140,13 @@ void Command::table_columns(data::ReadOptions& reading) const {
   option("--encoding", reading.encoding, "Its text encoding, such as windows-1252");
 }
 
-void Command::config() const {
+void Command::destination(Destination& destination, const std::string& contents) const {
+  option("--out", destination.out, "A new folder for " + contents, true);
+  flag("--resume", destination.resume, "Go on with the job in that folder");
+  app_->add_option("--save-every", destination.save_every,
+                   "The seconds between checkpoints within an epoch")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
   app_->add_option("--config", "Settings in a file such as a run's config.toml; flags win")
       ->type_name("FILE")
       ->configurable(false);
@@ -195,6 +208,7 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
     set_thread_count(hardware.threads);
 
     on_error = failed;
+    if (can_resume(app)) save_when_interrupted({argv, argv + argc});
     require_device(hardware.device);
     const PrecisionScope scope(hardware.precision);
     if (hardware.finds_nan && hardware.device != Device::cpu)
@@ -205,14 +219,19 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
     } else {
       job();
     }
-    require(std::fflush(stdout) == 0, "cannot write to standard output");
+    require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0,
+            "cannot write to standard output");
     leave_ranks();
     return done;
   } catch (const CLI::Success& request) {
     leave_ranks();
     return app.exit(request);
+  } catch (const train::Stopped&) {
+    static_cast<void>(std::fflush(stdout));
+    report_failure(how_to_resume(), failed);
+    end_as_interrupted();
   } catch (const std::bad_alloc&) {
-    return complain("out of memory; try a smaller --batch or --size", failed);
+    return complain("out of memory; try --micro-batch, or a smaller --size", failed);
   } catch (const Misuse& error) {
     return complain(error.what(), misuse);
   } catch (const std::exception& error) {

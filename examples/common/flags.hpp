@@ -8,6 +8,7 @@
 
 #include "tiny_ortho/data/source.hpp"
 #include "tiny_ortho/train/choices.hpp"
+#include "tiny_ortho/train/fit.hpp"
 
 namespace CLI {
 class App;
@@ -29,6 +30,13 @@ struct Hardware {
   bool profiles = false;
   std::string trace;
   bool finds_nan = false;
+};
+
+/// Where a job that can be resumed keeps its work.
+struct Destination {
+  std::string out;
+  bool resume = false;
+  double save_every = tiny_ortho::train::usual_save_interval;
 };
 
 /// A program or one of its commands. A name with no dashes is an argument, which is required.
@@ -61,8 +69,9 @@ class Command {
   void landmark_settings(tiny_ortho::train::Choices& choices) const;
   /// --label, --patient, --groups, --ignore and --encoding, for a command without the settings.
   void table_columns(tiny_ortho::data::ReadOptions& reading) const;
-  /// --config, whose file fills in the flags that were not given.
-  void config() const;
+  /// --out, for a folder with these `contents`; --resume; --save-every; and --config, whose file
+  /// fills in the flags that were not given.
+  void destination(Destination& destination, const std::string& contents) const;
   /// --device, --threads, --profile, --trace and --find-nan; and --precision, unless that is among
   /// the settings.
   void hardware(Hardware& hardware) const;

@@ -20,9 +20,9 @@ data::LandmarkSet read_annotations(const std::string& path, const data::ReadOpti
   return set;
 }
 
-train::LandmarkRunOptions landmark_console_options(Device device, bool resume) {
+train::LandmarkRunOptions landmark_console_options(Device device, const Destination& destination) {
   const auto bar = std::make_shared<ProgressBar>();
-  train::LandmarkRunOptions options{console_options(device, resume)};
+  train::LandmarkRunOptions options{console_options(device, destination)};
   options.run.on_dataset = [](const data::Dataset& images) {
     for (const std::string& note : images.notes) fmt::print(stderr, "Note: {}\n", note);
     for (const data::Split split : data::all_splits)

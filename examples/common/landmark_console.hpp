@@ -1,6 +1,7 @@
 // Reading annotations and training a detector, as the programs do it.
 #pragma once
 
+#include "flags.hpp"
 #include "tiny_ortho/data/source.hpp"
 #include "tiny_ortho/report/page.hpp"
 #include "tiny_ortho/train/landmark_run.hpp"
@@ -15,7 +16,7 @@ tiny_ortho::data::LandmarkSet read_annotations(const std::string& path,
 
 /// Downloads weights, shows its progress, adds the measurements' errors and writes the report.
 tiny_ortho::train::LandmarkRunOptions landmark_console_options(tiny_ortho::Device device,
-                                                               bool resume);
+                                                               const Destination& destination);
 
 /// The main figures, on standard output.
 void print_results(const tiny_ortho::train::LandmarkResults& results);

@@ -87,7 +87,7 @@ std::string run_policy_search(const train::Arm& arm, const train::PolicySearchOp
   const train::RunFolder& folder = experiment.folder();
   const train::PolicySearch search =
       search_policy(images, options, arm.settings.training.seed, own.device,
-                    {folder.policy_checkpoint(), own.on_policy_step});
+                    {folder.policy_checkpoint(), own.on_policy_step, own.save_every});
 
   const std::string json = policy_json(search.policy, images.preprocessing());
   const Image sheet = report::sample_sheet(data::parse_policy(json), images);

@@ -30,8 +30,8 @@ std::string config_of(const Paper& paper, const Request& request) {
                    request.as_published ? "as-published = true\n" : "");
 }
 
-train::RunOptions options_for(Device device, bool resume, data::FittedCache* cache) {
-  train::RunOptions options = cli::console_options(device, resume, true);
+train::RunOptions options_for(Device device, const Request& request, data::FittedCache* cache) {
+  train::RunOptions options = cli::console_options(device, request, true);
   options.cache = cache;
   return options;
 }
@@ -44,7 +44,7 @@ Study::Study(const Paper& paper, const Request& request, Device device)
       request_(request),
       data_(request.choices.contains("data") ? request.choices.at("data") : ""),
       seed_(own_settings(request).training.seed),
-      options_(options_for(device, request.resume, paper.has_searches ? &cache_ : nullptr)),
+      options_(options_for(device, request, paper.has_searches ? &cache_ : nullptr)),
       experiment_(request.out, config_of(paper, request), options_) {
   if (data_.empty()) fmt::print(stderr, "No data was given, so this run uses synthetic phantoms\n");
   if (request.quick)
@@ -115,7 +115,7 @@ void Study::plan(const std::vector<std::vector<Arm>>& stages, const char* more_t
                cli::duration_text(estimate_seconds(all, options_.device)), planned_, more_time);
   }
   cli::print_dataset(all.at(0).dataset);
-  experiment_.prepare(all);
+  experiment_.prepare(all, std::ssize(all.at(0).dataset.samples));
 }
 
 std::vector<std::optional<Trial>> Study::run_all(const std::vector<Arm>& arms, bool records_test) {
@@ -162,7 +162,7 @@ void Study::finish(const std::vector<Trial>& trials, const Trial& chosen) {
 int run_study(int argc, char** argv, const Paper& paper, void (*protocol)(Study&)) {
   Request request;
   const auto describe = [&](const cli::Command& program, cli::Hardware& hardware) {
-    program.option("--out", request.out, "A new folder for the runs and the report", true);
+    program.destination(request, "the runs and the report");
     program.flag("--quick", request.quick,
                  "Small models and few images: a few minutes, and no download");
     program.flag("--as-published", request.as_published,
@@ -181,9 +181,7 @@ int run_study(int argc, char** argv, const Paper& paper, void (*protocol)(Study&
       program.count("--trials", request.trials, 1, "This many in place of the paper's");
       program.count("--folds", request.folds, 3, "This many in place of the paper's");
     }
-    program.flag("--resume", request.resume, "Go on with the study in that folder");
     program.settings(request.choices, {"model"});
-    program.config();
     program.hardware(hardware);
     return [&] {
       Study study(paper, request, hardware.device);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "flags.hpp"
 #include "tiny_ortho/data/derive.hpp"
 #include "tiny_ortho/report/sections.hpp"
 #include "tiny_ortho/report/tables.hpp"
@@ -26,17 +27,15 @@ struct Paper {
   bool has_searches = false;  ///< with --trials and --folds
 };
 
-struct Request {
+struct Request : cli::Destination {
   Choices choices;  ///< the user's, which win over the paper's
   Names models;
   Names detector;  ///< settings, as NAME=VALUE
   std::string spacing;
   Index trials = 0;
   Index folds = 0;
-  std::string out;
   bool quick = false;
   bool as_published = false;
-  bool resume = false;
 };
 
 inline const Choices no_augmentation{{"rotation", "0"},   {"zoom", "0"},     {"shift", "0"},
@@ -61,6 +60,7 @@ class Study {
   /// Under mpirun, every rank follows the protocol, but only this one may write.
   bool leads() const { return options_.team->leads(); }
 
+  const cli::Destination& destination() const { return request_; }
   Device device() const { return options_.device; }
   data::ReadOptions read_options() const;
   /// The user's, with the `quick` ones beneath them in a quick run.

@@ -170,7 +170,9 @@ void protocol(Study& study) {
 
   // The detector learns from the same images, and then stands in for the annotator on the test.
   fmt::print(stderr, "The detector\n");
-  train::LandmarkRunOptions options = cli::landmark_console_options(study.device(), true);
+  train::LandmarkRunOptions options =
+      cli::landmark_console_options(study.device(), study.destination());
+  options.run.resume = true;
   options.run.recalls_finished = true;
   const auto detected = train::run_landmarks(cases, detector, study.folder() / "detector", options);
   if (!detected) throw Error("the detector's folder was taken by another run");

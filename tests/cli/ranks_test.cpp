@@ -40,7 +40,7 @@ TEST_CASE("ranks train one process's weights, with uneven batches, class weights
                   "--balance weights --clip 1 --out ",
                   model);
     shell.output_of(train + "_alone");
-    const Reply reply = on_ranks(shell, ranks, train);
+    const Reply reply = on_ranks(shell, ranks, train + (ranks == 2 ? " --micro-batch 2" : ""));
     REQUIRE_MESSAGE(reply.status == 0, reply.err);
     CHECK(std::ranges::count(lines_of(reply.out), lines_of(reply.out).back()) == 1);
     CHECK(largest_difference(shell, model, join_text(model, "_alone")) < 1e-5);

@@ -90,6 +90,12 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribu
   return cudaSuccess;
 }
 
+cudaError_t cudaMemGetInfo(std::size_t* unused, std::size_t* total) {
+  *total = cuda_host::memory_bytes;
+  *unused = *total - model().allocated;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
   *memory = std::memset(::operator new(bytes, alignment), 0xFF, bytes);  // NaN, as a float or bf16
   return cudaSuccess;

@@ -126,6 +126,67 @@ TEST_CASE("a run stopped in every epoch ends with the bits of an unbroken one") 
   }
 }
 
+TEST_CASE("a run stopped after every step ends with the bits of an unbroken one") {
+  const train::FitOptions options{.epochs = 3, .lr = 0.02, .micro_batch = {4}};
+  Lesson unbroken;
+  const train::History expected = unbroken.fit(options);
+  CHECK_FALSE(train::request_stop());
+
+  for (const bool is_asked : {true, false}) {
+    const ScratchFolder folder;
+    Index steps = 0;
+    Index in_this_attempt = 0;
+    const auto stop = [&](const train::Progress& /*at*/) {
+      if (is_asked) CHECK(train::request_stop());
+      require(is_asked || ++in_this_attempt < 2, "killed");
+      ++steps;
+    };
+    const train::FitHooks hooks{
+        .checkpoint = folder / "state", .on_step = stop, .save_every = is_asked ? 1e9 : 0};
+    for (Index attempt = 1; attempt < 12; ++attempt, in_this_attempt = 0) {
+      CHECK_THROWS_WITH(Lesson().fit(options, hooks),
+                        is_asked ? "the training was asked to stop" : "killed");
+      CHECK(steps == attempt);  // none is taken twice
+    }
+    Lesson resumed;
+    CHECK(resumed.fit(options, {folder / "state"}).epochs == expected.epochs);
+    CHECK(resumed.weights() == unbroken.weights());
+  }
+}
+
+TEST_CASE("pieces are about equal, and none has one sample unless that is asked for") {
+  for (Index samples = 1; samples <= 40; ++samples) {
+    for (Index most = 0; most <= 9; ++most) {
+      const train::MicroBatch micro_batch{most};
+      Index next = 0;
+      for (const auto& [first, count] : micro_batch.pieces_of(samples)) {
+        CHECK(first == std::exchange(next, first + count));
+        CHECK(count >= (most == 1 || samples == 1 ? 1 : 2));
+        CHECK(count <= micro_batch.largest_piece_of(samples));
+      }
+      CHECK(next == samples);
+      CHECK(micro_batch.largest_piece_of(samples) <= (most == 0 ? samples : most == 2 ? 3 : most));
+    }
+  }
+}
+
+TEST_CASE("with no batch norm, pieces train the whole batch's weights") {
+  const data::FittedImages images(left_or_right(false), {.width = 8, .height = 8});
+  const auto weights_after = [&](train::MicroBatch micro_batch) {
+    manual_seed(1);
+    SmallNet model;
+    model.part("norm").freeze();
+    data::Loader training(images, Split::train, {.batch = 11, .balance = data::Balance::weights});
+    data::Loader validation(images, Split::validation);
+    train::fit(
+        model, training, validation,
+        {.epochs = 2, .optimizer = "sgd", .lr = 0.05, .clip = 1, .micro_batch = micro_batch});
+    return model.state_dict().at("conv.weight");
+  };
+  const Tensor whole = weights_after({});
+  for (const Index most : {1, 4}) CHECK(max(abs(weights_after({most}) - whole)).item() < 1e-6);
+}
+
 TEST_CASE("a checkpoint of other settings or labels, or a damaged one, is refused") {
   const ScratchFolder folder;
   const train::FitHooks hooks{folder / "state"};
@@ -135,7 +196,7 @@ TEST_CASE("a checkpoint of other settings or labels, or a damaged one, is refuse
   CHECK_THROWS_WITH(Lesson(true).fit({.epochs = 1}, hooks), doctest::Contains("image \"33\""));
   write_file(hooks.checkpoint, read_file(hooks.checkpoint).substr(0, 4000));
   CHECK_THROWS_AS(Lesson().fit({.epochs = 1}, hooks), Error);
-  write_safetensors(hooks.checkpoint, {}, {{"checkpoint_version", "2"}});
+  write_safetensors(hooks.checkpoint, {}, {{"checkpoint_version", "3"}});
   CHECK_THROWS_WITH(Lesson().fit({.epochs = 1}, hooks), doctest::Contains("version"));
 }
 

@@ -63,18 +63,22 @@ TEST_CASE("stored models of versions 1 and 2 give their logits") {
   CHECK(relative_error(logits("model-2.safetensors"), floats({-0.0141697, 0.2353022})) < 1e-5);
 }
 
-TEST_CASE("a stored checkpoint of version 1 goes on to its result, and a newer one is refused") {
+TEST_CASE("stored checkpoints go on to their result, and a newer one is refused") {
   const ScratchFolder scratch;
-  copy_file(folder / "checkpoint-1.safetensors", scratch / "checkpoint");
   const Classifier classifier = Classifier::create(network, {.classes = {"dark", "light"}});
-  Index epochs_run = 0;
-  const train::History history = train_three_epochs(
-      classifier, {.checkpoint = scratch / "checkpoint", .on_epoch = [&](auto&) { ++epochs_run; }});
-  CHECK(epochs_run == 2);
-  CHECK(history.epochs.at(2).validation.loss == doctest::Approx(0.6091007).epsilon(1e-5));
+  // The second is the first, one step later.
+  for (const auto& [file, steps_left] :
+       {std::pair("checkpoint-1.safetensors", 4), {"checkpoint-2.safetensors", 3}}) {
+    write_file(scratch / "checkpoint", read_file(folder / file));
+    Index steps = 0;
+    const train::History history = train_three_epochs(
+        classifier, {.checkpoint = scratch / "checkpoint", .on_step = [&](auto&) { ++steps; }});
+    CHECK(steps == steps_left);
+    CHECK(history.epochs.at(2).validation.loss == doctest::Approx(0.6091007).epsilon(1e-5));
+  }
 
   write_safetensors(scratch / "newer", read_safetensors(scratch / "checkpoint").tensors,
-                    {{"checkpoint_version", "2"}});
+                    {{"checkpoint_version", "3"}});
   CHECK_ERROR(train_three_epochs(classifier, {.checkpoint = scratch / "newer"}), "use a newer");
 }
 

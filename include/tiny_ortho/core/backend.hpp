@@ -221,6 +221,8 @@ struct Gpu {
   /// Takes GPU `number`, counting round those that the host has. Call it before any other use, on
   /// the thread that will launch the kernels.
   void (*choose)(int number);
+  /// The bytes that tensors could take, with those that they take already.
+  Index (*room)();
 };
 
 /// Set by the CUDA back end when it is linked.

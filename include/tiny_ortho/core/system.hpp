@@ -11,13 +11,16 @@
 #include <fstream>
 #include <memory>
 #include <new>
+#include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #if defined(__linux__) && defined(__aarch64__)
 #include <sys/auxv.h>
@@ -52,6 +55,20 @@ inline void free_pages(std::byte* memory) {
   ::operator delete(memory, std::align_val_t{huge_page_bytes});
 }
 
+/// The folders of this process's control group, of version 2, and of its ancestors. The limits of
+/// all of them apply.
+inline std::vector<std::string> cgroup_folders(const std::string& root,
+                                               const std::string& membership) {
+  std::string group;
+  std::ifstream groups(membership);
+  for (std::string line; std::getline(groups, line);) {
+    if (line.starts_with("0::/")) group = line.substr(3);
+  }
+  std::vector<std::string> folders{root};
+  for (; !group.empty(); group.erase(group.rfind('/'))) folders.push_back(root + group);
+  return folders;
+}
+
 /// The cores' worth of time that a container's control group allows, or 0 if there is no limit.
 inline int cgroup_cores(const std::string& root = "/sys/fs/cgroup",
                         const std::string& membership = "/proc/self/cgroup") {
@@ -64,22 +81,42 @@ inline int cgroup_cores(const std::string& root = "/sys/fs/cgroup",
     cores = cores == 0 ? allowed : std::min(cores, allowed);
   };
 
-  // Version 2 keeps "quota period" in one file, and the limit of every ancestor applies too.
-  std::string group;
-  std::ifstream groups(membership);
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) group = line.substr(3);
-  }
-  for (;; group.erase(group.rfind('/'))) {
-    std::ifstream both(root + group + "/cpu.max");
+  for (const std::string& folder : cgroup_folders(root, membership)) {
+    std::ifstream both(folder + "/cpu.max");  // version 2 keeps "quota period" in one file
     limit(both, both);
-    if (group.empty()) break;
   }
-
   std::ifstream quota(root + "/cpu/cpu.cfs_quota_us");
   std::ifstream period(root + "/cpu/cpu.cfs_period_us");
   limit(quota, period);
   return cores;
+}
+
+/// The bytes that this process could still take: what the machine has free, with its caches and
+/// swap, within a container's limit and `ulimit -v`. Nothing, where the system does not say.
+inline std::optional<std::int64_t> available_memory(const std::string& proc = "/proc",
+                                                    const std::string& root = "/sys/fs/cgroup") {
+  const auto listed = [&](const char* file, const char* name) -> std::int64_t {
+    std::ifstream lines(proc + file);
+    for (std::string word; lines >> word;) {
+      if (std::int64_t kilobytes = 0; word == name && lines >> kilobytes) return kilobytes * 1024;
+    }
+    return 0;
+  };
+  std::int64_t bytes = listed("/meminfo", "MemAvailable:");
+  if (bytes == 0) return std::nullopt;
+
+  std::vector<std::string> limits{root + "/memory/memory.limit_in_bytes"};
+  for (const std::string& folder : cgroup_folders(root, proc + "/self/cgroup"))
+    limits.push_back(folder + "/memory.max");
+  bytes += listed("/meminfo", "SwapFree:");
+  for (const std::string& file : limits) {
+    if (std::int64_t limit = 0; std::ifstream(file) >> limit)
+      bytes = std::min(bytes, limit - listed("/self/status", "RssAnon:"));
+  }
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur <= INT64_MAX)
+    bytes = std::min(bytes,
+                     static_cast<std::int64_t>(limit.rlim_cur) - listed("/self/status", "VmSize:"));
+  return std::max<std::int64_t>(bytes, 0);
 }
 
 using Cores = std::bitset<1024>;

@@ -74,7 +74,8 @@ class Loader {
 
   class Iterator {
    public:
-    explicit Iterator(Loader& loader) : loader_(&loader), epoch_(loader.sampler_.epoch()) {
+    Iterator(Loader& loader, Index first_batch)
+        : loader_(&loader), epoch_(loader.sampler_.epoch()), started_(first_batch) {
       std::map<Index, Index> seen;
       for (const std::vector<Index>& batch : loader.sampler_.next_epoch()) {
         std::vector<Draw> draws;
@@ -108,12 +109,12 @@ class Loader {
     const Loader* loader_;
     Index epoch_;
     std::vector<std::vector<Draw>> plan_;
-    std::size_t started_ = 0;
+    std::size_t started_;
     std::deque<std::future<Batch>> ahead_;
     Batch current_;
   };
 
-  Iterator begin() { return Iterator(*this); }
+  Iterator begin(Index first_batch = 0) { return {*this, first_batch}; }
   static std::default_sentinel_t end() { return {}; }
 
  private:

@@ -58,6 +58,9 @@ class Sampler {
     return batches;
   }
 
+  /// Makes `next_epoch` deal the last epoch again, for a training that stopped part-way through it.
+  void repeat_epoch() { --epoch_; }
+
   StateDict state_dict() const { return {{"epoch", Tensor::from(std::vector<Index>{epoch_})}}; }
 
   void load_state_dict(const StateDict& state) {

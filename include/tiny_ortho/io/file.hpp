@@ -76,7 +76,7 @@ inline MappedFile map_file(const std::filesystem::path& path) {
 class DraftFile {
  public:
   explicit DraftFile(std::filesystem::path target) : target_(std::move(target)), path_(target_) {
-    path_.replace_filename(join_text(".partial-", std::random_device()()));
+    path_.replace_filename(join_text(prefix, std::random_device()()));
     std::error_code failure;
     if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path(), failure);
     if (failure) throw FileError("cannot write ", target_.string(), ": ", failure.message());
@@ -88,11 +88,18 @@ class DraftFile {
   const std::filesystem::path& path() const { return path_; }
   const std::filesystem::path& target() const { return target_; }
 
+  /// Only a process that is killed leaves one behind.
+  static bool is_draft(const std::filesystem::path& file) {
+    return file.filename().string().starts_with(prefix);
+  }
+
   void publish() const {
     detail::check_file_call(std::rename(path_.c_str(), target_.c_str()) == 0, "write", target_);
   }
 
  private:
+  static constexpr std::string_view prefix = ".partial-";
+
   std::filesystem::path target_;
   std::filesystem::path path_;
 };

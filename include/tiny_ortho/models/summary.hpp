@@ -105,25 +105,33 @@ inline Summary summarise(const Architecture& architecture, const Options& option
   return summary;
 }
 
+/// The most bytes that tensors would take during `work`, which runs on the meta device.
+template <class Work>
+Index peak_bytes(const Work& work) {
+  const DeviceScope shapes_only(Device::meta);
+  const GradMode recording(true);
+  const Index before = meta_memory.peak = meta_memory.used;
+  work();
+  return meta_memory.peak - before;
+}
+
 /// The most bytes that tensors take in a training step with Adam, at the current precision. Like
 /// the trainer, it keeps a copy of the best weights. Kernels' working memory is not counted.
 inline Index training_memory(const Architecture& architecture, const Options& options, Index batch,
                              Trainable trainable = Trainable::all) {
-  const DeviceScope shapes_only(Device::meta);
-  const GradMode recording(true);
-  const Index before = meta_memory.peak = meta_memory.used;
-  const auto model = architecture.create(options);
-  set_trainable(*model, trainable);
-  std::vector<Tensor> best;
-  for (const auto& [name, tensor] : model->state_dict()) best.push_back(clone(tensor));
-  optim::Adam optimizer(model->parameters());
-  for (int step = 0; step < 2; ++step) {  // the first makes the optimiser's state
-    optimizer.zero_grad();
-    const Tensor logits = model->forward(zeros(architecture.input_shape(batch, options)));
-    cross_entropy(logits, zeros({batch}, DType::int64)).backward();
-    optimizer.step();
-  }
-  return meta_memory.peak - before;
+  return peak_bytes([&] {
+    const auto model = architecture.create(options);
+    set_trainable(*model, trainable);
+    std::vector<Tensor> best;
+    for (const auto& [name, tensor] : model->state_dict()) best.push_back(clone(tensor));
+    optim::Adam optimizer(model->parameters());
+    for (int step = 0; step < 2; ++step) {  // the first makes the optimiser's state
+      optimizer.zero_grad();
+      const Tensor logits = model->forward(zeros(architecture.input_shape(batch, options)));
+      cross_entropy(logits, zeros({batch}, DType::int64)).backward();
+      optimizer.step();
+    }
+  });
 }
 
 }  // namespace tiny_ortho::models

@@ -145,7 +145,7 @@ inline Rows settings_table(train::LandmarkSettings settings) {
   for_each_setting(settings, [&]<class Field>(const std::string& name, const Field& value,
                                               const char* /*meaning*/) {
     if constexpr (!std::is_same_v<Field, std::vector<std::string>>) {
-      if (name != "data" && name != "weights" && name != "patient")
+      if (name != "data" && name != "weights" && name != "patient" && !join_text(value).empty())
         rows.push_back({name, join_text(value)});
     }
   });

@@ -16,10 +16,16 @@ namespace tiny_ortho::train {
 struct Checkpoint {
   std::map<std::string, StateDict> parts;  ///< the states of the model, the optimiser and so on
   std::vector<Epoch> epochs;
-  std::string record;  ///< the settings and the data: see record.hpp
-};
+  std::string record;              ///< the settings and the data: see record.hpp
+  Index step = 0;                  ///< how many are done of an epoch that is under way
+  std::vector<double> tally = {};  ///< its figures so far
 
-inline constexpr const char* checkpoint_version = "1";
+  /// Those figures, of which the caller expects this many.
+  const std::vector<double>& tally_of(std::size_t count) const {
+    require(tally.size() == count, "checkpoint: expected ", count, " figures, got ", tally.size());
+    return tally;
+  }
+};
 
 inline void write_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
   StateDict tensors;
@@ -35,18 +41,25 @@ inline void write_checkpoint(const std::filesystem::path& path, const Checkpoint
   // Not in the metadata, which must be UTF-8, as file names need not be.
   tensors["record"] =
       Tensor::borrow(checkpoint.record.data(), {std::ssize(checkpoint.record)}, DType::uint8);
-  write_safetensors(path, tensors, {{"checkpoint_version", checkpoint_version}});
+  if (checkpoint.step > 0) {
+    tensors["step"] = Tensor::from<Index>({checkpoint.step}, {});
+    tensors["tally"] = Tensor::from(checkpoint.tally);
+  }
+  // A reader of version 1 would start that epoch again, from weights that have learned part of it.
+  write_safetensors(path, tensors, {{"checkpoint_version", checkpoint.step > 0 ? "2" : "1"}});
 }
 
 inline Checkpoint read_checkpoint(const std::filesystem::path& path) {
   auto [tensors, metadata] = read_safetensors(path);
   const std::string& version = metadata["checkpoint_version"];
   require(!version.empty(), path.string(), " is not a checkpoint");
-  require(version == checkpoint_version, path.string(), " has format version ", version,
-          ", and this tiny_ortho reads version ", checkpoint_version, "; use a newer tiny_ortho");
+  require(version == "1" || version == "2", path.string(), " has format version ", version,
+          ", and this tiny_ortho reads versions 1 and 2; use a newer tiny_ortho");
   const Tensor history = tensors["history"];
   const Tensor record = tensors["record"];
-  require(record.defined() && history.defined() && history.rank() == 2 && history.size(1) == 5,
+  const bool is_part_way = tensors.contains("step") && tensors.contains("tally");
+  require(record.defined() && history.defined() && history.rank() == 2 && history.size(1) == 5 &&
+              is_part_way == (version == "2"),
           path.string(), " is not a whole checkpoint");
 
   Checkpoint checkpoint;
@@ -55,6 +68,11 @@ inline Checkpoint read_checkpoint(const std::filesystem::path& path) {
   for (Index i = 0; i < history.size(0); ++i) {
     const double* row = history.data<double>() + i * 5;
     checkpoint.epochs.push_back({i + 1, row[0], {row[1], row[2]}, {row[3], row[4]}});
+  }
+  if (is_part_way) {
+    checkpoint.step = tensors["step"].item<Index>();
+    checkpoint.tally = tensors["tally"].to_vector<double>();
+    require(checkpoint.step > 0, path.string(), " is damaged: its step is ", checkpoint.step);
   }
   for (const auto& [name, tensor] : tensors) {
     const std::size_t slash = name.find('/');

@@ -43,6 +43,9 @@ inline void parse_into(std::vector<std::string>& field, const std::string& writt
   field = text::split(written, '\n');
 }
 inline void parse_into(Size& field, const std::string& written) { field = parse_size(written); }
+inline void parse_into(MicroBatch& field, const std::string& written) {
+  parse_into(field.most, written);
+}
 inline void parse_into(Fit& field, const std::string& written) { field = parse_fit(written); }
 inline void parse_into(DType& field, const std::string& written) {
   field = parse_precision(written);

@@ -5,13 +5,16 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "tiny_ortho/models/summary.hpp"
 #include "tiny_ortho/train/config.hpp"
+#include "tiny_ortho/train/memory.hpp"
 #include "tiny_ortho/train/run.hpp"
 #include "tiny_ortho/train/run_folder.hpp"
 
@@ -73,6 +76,9 @@ inline double estimate_seconds(const std::vector<Arm>& arms, Device device) {
   return seconds;
 }
 
+/// So that folders list in their order.
+inline std::string two_digits(Index number) { return join_text(number < 10 ? "0" : "", number); }
+
 /// For one of an experiment's runs, which one rank makes by itself.
 inline RunOptions one_rank_on(const data::Dataset& dataset, RunOptions options) {
   options.resume = true;
@@ -101,14 +107,18 @@ class Experiment {
             folder_.path().string(), "; the ranks need a shared file system");
   }
 
-  /// Fetches every arm's weights and tries its size, so that hours of work cannot end at a typing
-  /// error.
-  void prepare(const std::vector<Arm>& arms) const {
+  /// Fetches every arm's weights and tries its size and its memory, so that hours of work cannot
+  /// end at a typing error. `samples` is the most that an arm trains on.
+  void prepare(const std::vector<Arm>& arms,
+               Index samples = std::numeric_limits<Index>::max()) const {
+    std::set<std::string> tried;
     for (const Arm& arm : arms) {
       const Settings& settings = arm.settings;
-      const DeviceScope shapes_only(Device::meta);
-      models::find(settings.model)
-          .create({.width = settings.size.width, .height = settings.size.height});
+      const std::string cost = join_text(settings.model, " ", settings.size, " ", settings.batch,
+                                         " ", settings.training.micro_batch, " ",
+                                         settings.trainable, " ", settings.precision);
+      if (tried.insert(cost).second)
+        require_memory(settings, settings.size, samples, options_.device);
       read_policy(settings);
       fetch_weights(settings, options_);
     }
@@ -154,13 +164,12 @@ class Experiment {
     for (const char* file : {"model.safetensors", "history.csv", "predictions.csv"}) {
       write_file(folder_.path() / file, map_file(chosen.folder / file).bytes);
     }
-    write_file(folder_.metrics(), comparison_json(trials, chosen));
+    folder_.finish(comparison_json(trials, chosen));
   }
 
  private:
   std::filesystem::path path_of(const Arm& arm, Index number) const {
-    return folder_.path() / "runs" /
-           join_text(number < 10 ? "0" : "", number, "-", text::slug(arm.name));
+    return folder_.path() / "runs" / join_text(two_digits(number), "-", text::slug(arm.name));
   }
 
   // Empty if the loss diverges. That leaves a note, so that a resumed job does not try again.

@@ -9,6 +9,7 @@
 #include "tiny_ortho/nn/module.hpp"
 #include "tiny_ortho/train/history.hpp"
 #include "tiny_ortho/train/options.hpp"
+#include "tiny_ortho/train/stop.hpp"
 #include "tiny_ortho/train/team.hpp"
 
 namespace tiny_ortho::train {
@@ -21,9 +22,13 @@ struct Progress {
   double loss = 0;  ///< the mean so far in this epoch
 };
 
+/// The seconds between checkpoints within an epoch. A large model's takes several to write.
+inline constexpr double usual_save_interval = 300;
+
 struct FitHooks {
-  /// If given, the whole state goes to this file after each epoch, and `fit` goes on from it if it
-  /// exists. The result has the same bits as if nothing had come between.
+  /// If given, the whole state goes to this file after each epoch, every `save_every` seconds
+  /// within one, and on `request_stop`. `fit` goes on from it if it exists, and the result has the
+  /// same bits as if nothing had come between.
   std::filesystem::path checkpoint = {};
   std::function<void(const Progress&)> on_step = {};
   /// The model holds the weights of the epoch that has just ended.
@@ -33,6 +38,7 @@ struct FitHooks {
   /// Every rank of it calls `fit` with the same weights, and with loaders of its own part. Only
   /// rank 0 writes the checkpoint.
   Team* team = &alone();
+  double save_every = usual_save_interval;
 };
 
 /// Trains `model` where its parameters are, and leaves it in evaluation mode with the weights of

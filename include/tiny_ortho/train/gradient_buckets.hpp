@@ -36,8 +36,8 @@ class GradientBuckets {
       buckets_.push_back({Tensor::empty({size}, DType::fp32, Device::cpu), size});
   }
 
-  /// Gives each parameter the sum of every rank's gradient of its `loss`. That is undefined on a
-  /// rank that has no samples.
+  /// Gives each parameter the sum of every rank's gradient of its `loss`, and of the gradients
+  /// that they had already. The loss is undefined on a rank that has no samples.
   void backward(const Tensor& loss) {
     sent_ = 0;
     for (Bucket& bucket : buckets_) bucket.missing = bucket.values.count();
@@ -75,7 +75,8 @@ class GradientBuckets {
 
   // Every rank must send the buckets in one order, so each waits for the one before.
   void fill(Slot& slot, const Tensor& grad) {
-    copy_values(view_of(slot), grad);
+    const Tensor earlier = slot.parameter.grad();
+    copy_values(view_of(slot), earlier.defined() ? earlier + to(grad, earlier.device()) : grad);
     slot.is_filled = true;
     buckets_[slot.bucket].missing -= grad.count();
     for (; sent_ < buckets_.size() && buckets_[sent_].missing == 0; ++sent_) {

@@ -59,7 +59,7 @@ struct LandmarkResults {
 };
 
 struct LandmarkRunOptions {
-  /// Its resume, device, locate, recalls_finished, on_reading, on_dataset, on_step and
+  /// Its resume, device, locate, recalls_finished, save_every, on_reading, on_dataset, on_step and
   /// on_predicting.
   RunOptions run{};
   std::function<void(const std::vector<LandmarkEpoch>&, Index all_epochs)> on_epoch = {};

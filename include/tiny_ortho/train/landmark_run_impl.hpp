@@ -4,6 +4,7 @@
 #include "tiny_ortho/io/json.hpp"
 #include "tiny_ortho/train/config.hpp"
 #include "tiny_ortho/train/landmark_trainer_impl.hpp"
+#include "tiny_ortho/train/memory.hpp"
 #include "tiny_ortho/train/run_folder.hpp"
 
 namespace tiny_ortho::train {
@@ -21,22 +22,21 @@ inline std::string history_csv(const std::vector<LandmarkEpoch>& epochs) {
       ",validation_error\n";
   for (std::size_t i = 0; i < epochs.size(); ++i) {
     table += join_text(i + 1);
-    for (const double loss : epochs[i].losses) table += join_text(",", loss);
-    table += join_text(",", epochs[i].validation_error, "\n");
+    for (const double figure : figures_of({epochs[i]})) table += join_text(",", figure);
+    table += "\n";
   }
   return table;
 }
 
 inline std::vector<LandmarkEpoch> read_landmark_history(const std::filesystem::path& path) {
-  std::vector<LandmarkEpoch> epochs;
+  std::vector<double> figures;
   for (const std::string& line : text::split(read_file(path), '\n')) {
-    std::vector<double> cells;
-    for (const std::string& cell : text::split(line, ','))
-      cells.push_back(text::number(cell).value_or(0));
-    if (cells.size() == 7 && cells[0] > 0)
-      epochs.push_back({{cells[1], cells[2], cells[3], cells[4], cells[5]}, cells[6]});
+    const std::vector<std::string> cells = text::split(line, ',');
+    for (std::size_t i = 1; i < cells.size(); ++i) {
+      if (const std::optional<double> figure = text::number(cells[i])) figures.push_back(*figure);
+    }
   }
-  return epochs;
+  return epochs_in(figures);
 }
 
 inline std::string points_csv(const LandmarkResults& results) {
@@ -106,6 +106,39 @@ inline void require_learnable(const data::LandmarkSet& set) {
   }
 }
 
+// Which regions the heads see depends on values, so only the backbone can be traced. The heads'
+// largest tensors are counted instead.
+inline MemoryNeed memory_of_training(const FittedLandmarks& images,
+                                     const LandmarkSettings& settings) {
+  const std::vector<Index> training = images.set.images.members(data::Split::train);
+  const Image typical = images.image(training.at(0));
+  const Shape shape{round_up(typical.height(), 32), round_up(typical.width(), 32), 3};
+  const detection::Config config = settings.config(std::ssize(images.set.names));
+  const auto bytes_for = [=, dtype = settings.precision](Index batch) {
+    const PrecisionScope precision(dtype);
+    return models::peak_bytes([&] {
+      detection::KeypointRcnn network(config);
+      std::vector<Tensor> kept;
+      for (const Tensor& parameter : network.parameters())  // Adam's two moments
+        kept.push_back(zeros({2, parameter.count()}));
+      const Index cells = config.keypoint_side * config.keypoint_side;
+      const Index channels =
+          config.keypoint_depth * config.keypoint_width + 4 * 16 * config.keypoints;
+      kept.push_back(zeros({batch * config.keypoint_regions, cells, channels}, dtype));
+      Tensor total = zeros({}, dtype);
+      for (const Tensor& map : network.backbone().pyramid_of(zeros(shape.inserting(0, batch))).maps)
+        total = total + sum(square(map));
+      total.backward();
+    });
+  };
+  return {.job = join_text("the detector in batches of ", settings.batch),
+          .bytes_for = bytes_for,
+          .samples = settings.training.micro_batch.largest_piece_of(
+              std::min(settings.batch, std::ssize(training))),
+          .fewest = 1,
+          .advice = micro_batch_advice};
+}
+
 // From the first epoch on, the folder holds the best detector so far.
 inline std::vector<LandmarkEpoch> fit_in_folder(LandmarkDetector& detector,
                                                 const FittedLandmarks& images,
@@ -114,15 +147,14 @@ inline std::vector<LandmarkEpoch> fit_in_folder(LandmarkDetector& detector,
                                                 const LandmarkRunOptions& options) {
   const PrecisionScope precision(settings.precision);
   detector.network().to(options.run.device);
-  LandmarkTrainer trainer(detector, images, settings);
-  if (exists(folder.checkpoint())) trainer.resume(folder.checkpoint());
+  LandmarkTrainer trainer(detector, images, settings, folder.checkpoint(), options.run.save_every);
   while (std::ssize(trainer.epochs()) < trainer.all_epochs()) {
     trainer.run_epoch(options.run.on_step);
     if (best_epoch(trainer.epochs()) == std::ssize(trainer.epochs()))
       save_detector(folder.model(), detector);
     write_file(folder.history(), history_csv(trainer.epochs()));
     if (options.on_epoch) options.on_epoch(trainer.epochs(), trainer.all_epochs());
-    trainer.save(folder.checkpoint());
+    trainer.save();
   }
   return trainer.epochs();
 }
@@ -161,7 +193,7 @@ TINY_ORTHO_API std::optional<LandmarkResults> run_landmarks(data::LandmarkSet se
   settings.check();
   require_device(run.device);
   RunFolder files(folder, detail::config_toml(settings), run.resume);
-  if (files.is_finished() && !run.recalls_finished) return files.tidy(), std::nullopt;
+  if (files.is_finished() && !run.recalls_finished) return std::nullopt;
 
   for (std::string& name : set.names) name = as_utf8(name);
   manual_seed(settings.training.seed);
@@ -172,13 +204,16 @@ TINY_ORTHO_API std::optional<LandmarkResults> run_landmarks(data::LandmarkSet se
   detail::FittedLandmarks images(std::move(set), settings.size, run.on_reading);
   make_splits(images.set.images, settings.training.seed, {.validation = 0.1});
   detail::require_learnable(images.set);
+  if (!files.is_finished())
+    detail::memory_of_training(images, settings).check(room_for_tensors(run.device));
   if (run.on_dataset) run.on_dataset(images.set.images);
 
   files.claim();
-  const bool was_finished = files.is_finished();
-  LandmarkResults results{
-      images.set, was_finished ? detail::read_landmark_history(files.history())
-                               : detail::fit_in_folder(detector, images, settings, files, options)};
+  if (run.recalls_finished) files.keep_same_inputs(images.record());
+  LandmarkResults results{images.set,
+                          files.is_finished()
+                              ? detail::read_landmark_history(files.history())
+                              : detail::fit_in_folder(detector, images, settings, files, options)};
 
   // From the saved file and in fp32, so that `landmarks predict` gives these very points.
   const PrecisionScope precision(DType::fp32);
@@ -188,15 +223,9 @@ TINY_ORTHO_API std::optional<LandmarkResults> run_landmarks(data::LandmarkSet se
     results.findings.push_back(images.find(detector, i));
     if (run.on_predicting) run.on_predicting(i + 1, count);
   }
-  if (was_finished) {
-    require(detail::points_csv(results) == read_file(folder / "points.csv") ||
-                run.device != Device::cpu,
-            "cannot resume ", folder.string(), ": its data has changed since it finished");
-  }
   write_file(folder / "points.csv", detail::points_csv(results));
   if (options.on_results) options.on_results(folder, settings, results);
-  write_file(files.metrics(), detail::metrics_json(results));
-  files.tidy();
+  files.finish(detail::metrics_json(results));
   return results;
 }
 

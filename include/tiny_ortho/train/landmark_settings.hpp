@@ -86,8 +86,8 @@ void for_each_setting(LandmarkSettings& settings, const Visit& visit) {
       if (std::ranges::count(names, name) > 0) visit(name, field, meaning);
     };
   };
-  for_each_setting(settings.training, only({"optimizer", "lr", "schedule", "weight-decay", "warmup",
-                                            "momentum", "clip", "seed"}));
+  for_each_setting(settings.training, only({"micro-batch", "optimizer", "lr", "schedule",
+                                            "weight-decay", "warmup", "momentum", "clip", "seed"}));
   for_each_setting(settings.augmentation,
                    only({"rotation", "zoom", "shift", "brightness", "contrast", "gamma", "flip"}));
   visit("precision", settings.precision, "fp32 or bf16");

@@ -1,70 +1,39 @@
 // The training loop of a landmark detector.
 #pragma once
 
-#include <bit>
-
-#include "tiny_ortho/data/inspect.hpp"
-#include "tiny_ortho/data/marked_image.hpp"
-#include "tiny_ortho/train/fit_impl.hpp"
+#include "tiny_ortho/train/checkpointer.hpp"
+#include "tiny_ortho/train/fitted_landmarks.hpp"
 #include "tiny_ortho/train/landmark_run.hpp"
+#include "tiny_ortho/train/learner.hpp"
 
 namespace tiny_ortho::train::detail {
 
-// The images at the detector's size.
-class FittedLandmarks {
- public:
-  // It reads every image, checks its points, and refuses a split that leaks.
-  FittedLandmarks(data::LandmarkSet annotated, Index side, const data::OnProgress& on_progress)
-      : set(std::move(annotated)),
-        sizes(set.annotations.size()),
-        side_(side),
-        kept_(std::ssize(sizes)) {
-    data::Inspector inspector(set.images);
-    const auto keep = [&](Index i, const Image& image) {
-      set.check_points_inside(i, &image);
-      if (!set.images.is_inspected) inspector.see(i, image);
-      sizes[i] = size_of(image);
-      kept_.keep(i, LandmarkDetector::fit(image, side));
-    };
-    require_readable(for_each_image(set.images, keep, on_progress), set.images);
-    if (!set.images.is_inspected) accept(inspector.conclude(set.images), set.images);
+// A checkpoint and history.csv both hold each epoch as its five losses and its error.
+inline constexpr std::size_t figures_in_an_epoch = 6;
+
+inline std::vector<double> figures_of(const std::vector<LandmarkEpoch>& epochs) {
+  std::vector<double> figures;
+  for (const auto& [losses, error] : epochs) {
+    figures.insert(figures.end(), losses.begin(), losses.end());
+    figures.push_back(error);
   }
+  return figures;
+}
 
-  Image image(Index i) const {
-    return kept_.get(i, [&] { return LandmarkDetector::fit(set.images.read(i), side_); });
-  }
-
-  data::MarkedImage marked(Index i) const {
-    const Image fitted = image(i);
-    return {fitted, resized(set.annotations[i].points, sizes[i], size_of(fitted))};
-  }
-
-  std::uint64_t fingerprint(Index i) const {
-    std::uint64_t hash = kept_.fingerprint(i);
-    for (const auto& point : set.annotations[i].points) {
-      const Place known = point.value_or(-1);
-      for (const double x : {known.real(), known.imag()})
-        hash = random_bits(hash, std::bit_cast<std::uint64_t>(x));
-    }
-    return hash;
-  }
-
-  std::optional<LandmarkFinding> find(const LandmarkDetector& detector, Index i) const {
-    return detector.find_in_fitted(image(i), sizes[i]);
-  }
-
-  data::LandmarkSet set;
-  std::vector<Place> sizes;
-
- private:
-  Index side_;
-  data::KeptImages kept_;
-};
+inline std::vector<LandmarkEpoch> epochs_in(std::span<const double> figures) {
+  std::vector<LandmarkEpoch> epochs;
+  for (auto left = figures; left.size() >= figures_in_an_epoch;
+       left = left.subspan(figures_in_an_epoch))
+    epochs.push_back({{left[0], left[1], left[2], left[3], left[4]}, left[5]});
+  return epochs;
+}
 
 class LandmarkTrainer {
  public:
+  // It goes on from the `checkpoint`, if that exists.
   LandmarkTrainer(LandmarkDetector& detector, const FittedLandmarks& data,
-                  const LandmarkSettings& settings)
+                  const LandmarkSettings& settings, const std::filesystem::path& checkpoint,
+                  double save_every)
       : detector_(detector),
         network_(detector.network()),
         data_(data),
@@ -72,61 +41,40 @@ class LandmarkTrainer {
         sampler_(data.set.images.members(data::Split::train),
                  {.batch = settings.batch, .seed = settings.training.seed}),
         options_(with_epochs(settings, sampler_.sample_count())),
-        parameters_(network_.parameters()),
-        optimizer_(make_optimizer(parameters_, options_)),
-        schedule_(*optimizer_, schedule_for(options_, sampler_.batch_count())) {}
+        record_(record_settings(options_) + data.record()),
+        learner_(network_, options_, sampler_.batch_count()),
+        checkpointer_(checkpoint, save_every, [this] { return state(); }) {
+    if (exists(checkpoint)) resume(read_checkpoint(checkpoint, record_));
+  }
 
   const std::vector<LandmarkEpoch>& epochs() const { return epochs_; }
   Index all_epochs() const { return options_.epochs; }
 
   // It leaves the detector ready to save.
   void run_epoch(const std::function<void(const Progress&)>& on_step) {
-    LandmarkEpoch epoch;
-    Progress progress{.epoch = std::ssize(epochs_) + 1,
-                      .epochs = options_.epochs,
-                      .steps = sampler_.batch_count()};
+    const Index number = std::ssize(epochs_) + 1;
+    const Random random = data::random_for(data::Purpose::augmenting, options_.seed).fork(number);
+    const std::vector<std::vector<Index>> batches = sampler_.next_epoch();
     network_.train();
-    for (const std::vector<Index>& batch : sampler_.next_epoch()) {
-      const Random random = data::random_for(data::Purpose::augmenting, options_.seed)
-                                .fork(progress.epoch)
-                                .fork(progress.step);
-      const detection::Losses losses = learn(batch, random);
-      ++progress.step;
-      for (std::size_t i = 0; i < losses.size(); ++i)
-        epoch.losses[i] +=
-            (losses[i].item() - epoch.losses[i]) / static_cast<double>(progress.step);
-      progress.loss = epoch.loss();
-      if (!std::isfinite(progress.loss))
-        throw Diverged("the training loss is no longer finite in epoch ", progress.epoch,
+    while (step_ < std::ssize(batches)) {
+      const LandmarkEpoch seen = learn(batches[step_], random.fork(step_));
+      ++step_;
+      for (std::size_t i = 0; i < seen.losses.size(); ++i)
+        means_.losses[i] += (seen.losses[i] - means_.losses[i]) / static_cast<double>(step_);
+      if (!std::isfinite(means_.loss()))
+        throw Diverged("the training loss is no longer finite in epoch ", number,
                        "; try a learning rate below ", options_.lr);
-      if (on_step) on_step(progress);
+      if (on_step) on_step({number, options_.epochs, step_, std::ssize(batches), means_.loss()});
+      checkpointer_.after_step();
     }
-    optimizer_->zero_grad();
+    learner_.optimizer->zero_grad();
     network_.eval();
-    epoch.validation_error = validate();
-    epochs_.push_back(epoch);
+    means_.validation_error = validate();
+    epochs_.push_back(std::exchange(means_, {}));
+    step_ = 0;
   }
 
-  void save(const std::filesystem::path& path) const {
-    write_checkpoint(path, {.parts = {{"model", network_.state_dict()},
-                                      {"optimizer", optimizer_->state_dict()},
-                                      {"schedule", schedule_.state_dict()},
-                                      {"sampler", sampler_.state_dict()},
-                                      {"epochs", {{"figures", as_tensor(epochs_)}}}},
-                            .epochs = {},
-                            .record = record()});
-  }
-
-  void resume(const std::filesystem::path& path) {
-    Checkpoint checkpoint = read_checkpoint(path, record());
-    network_.load_state_dict(checkpoint.parts["model"]);
-    optimizer_->load_state_dict(checkpoint.parts["optimizer"]);
-    schedule_.load_state_dict(checkpoint.parts["schedule"]);
-    sampler_.load_state_dict(checkpoint.parts["sampler"]);
-    const std::vector<double> figures = checkpoint.parts["epochs"]["figures"].to_vector<double>();
-    for (std::span left = figures; left.size() >= 6; left = left.subspan(6))
-      epochs_.push_back({{left[0], left[1], left[2], left[3], left[4]}, left[5]});
-  }
+  void save() { checkpointer_.save(); }
 
  private:
   static FitOptions with_epochs(const LandmarkSettings& settings, Index images) {
@@ -135,13 +83,27 @@ class LandmarkTrainer {
     return options;
   }
 
-  static Tensor as_tensor(const std::vector<LandmarkEpoch>& epochs) {
-    std::vector<double> figures;
-    for (const auto& [losses, error] : epochs) {
-      figures.insert(figures.end(), losses.begin(), losses.end());
-      figures.push_back(error);
-    }
-    return Tensor::from(figures);
+  Checkpoint state() const {
+    Checkpoint checkpoint{.parts = {{"model", network_.state_dict()},
+                                    {"sampler", sampler_.state_dict()},
+                                    {"epochs", {{"figures", Tensor::from(figures_of(epochs_))}}}},
+                          .epochs = {},
+                          .record = record_,
+                          .step = step_,
+                          .tally = figures_of({means_})};
+    learner_.save_in(checkpoint);
+    return checkpoint;
+  }
+
+  void resume(Checkpoint checkpoint) {
+    network_.load_state_dict(checkpoint.parts["model"]);
+    learner_.resume_from(checkpoint);
+    sampler_.load_state_dict(checkpoint.parts["sampler"]);
+    epochs_ = epochs_in(checkpoint.parts["epochs"]["figures"].to_vector<double>());
+    step_ = checkpoint.step;
+    if (step_ == 0) return;
+    means_ = epochs_in(checkpoint.tally_of(figures_in_an_epoch)).front();
+    sampler_.repeat_epoch();
   }
 
   // An image that has no points teaches that it shows no object.
@@ -153,7 +115,7 @@ class LandmarkTrainer {
     return scene;
   }
 
-  detection::Losses learn(const std::vector<Index>& batch, Random random) {
+  LandmarkEpoch learn(const std::vector<Index>& batch, Random random) {
     std::vector<Image> images(batch.size());
     std::vector<detection::Scene> scenes(batch.size(), {0});
     const Index side = settings_.size - 32 * random.below(settings_.size_spread / 32 + 1);
@@ -164,13 +126,19 @@ class LandmarkTrainer {
       scenes[i] = scene_of(marked);
       images[i] = std::move(marked.image);
     });
-    optimizer_->zero_grad();
-    detection::Losses losses = network_.losses(detector_.input_for(images), scenes, &random);
-    (losses[0] + losses[1] + losses[2] + losses[3] + losses[4]).backward();
-    if (options_.clip > 0) optim::clip_grad_norm(parameters_, options_.clip);
-    optimizer_->step();
-    schedule_.step();
-    return losses;
+    learner_.optimizer->zero_grad();
+    LandmarkEpoch seen;
+    for (const auto& [first, count] : options_.micro_batch.pieces_of(std::ssize(batch))) {
+      const detection::Losses losses =
+          network_.losses(detector_.input_for(std::span(images).subspan(first, count)),
+                          {scenes.begin() + first, scenes.begin() + first + count}, &random);
+      const double share = static_cast<double>(count) / static_cast<double>(batch.size());
+      ((losses[0] + losses[1] + losses[2] + losses[3] + losses[4]) * share).backward();
+      for (std::size_t i = 0; i < losses.size(); ++i) seen.losses[i] += losses[i].item() * share;
+    }
+    learner_.follow_gradients();
+    learner_.schedule.step();
+    return seen;
   }
 
   // It also sets how unsure a finding may be: well below what these images get.
@@ -180,6 +148,7 @@ class LandmarkTrainer {
     double total = 0;
     double count = 0;
     for (const Index i : data_.set.images.members(data::Split::validation)) {
+      checkpointer_.stop_if_requested();
       const std::optional<LandmarkFinding> finding = data_.find(detector_, i);
       const auto errors = eval::point_errors(
           data_.set.annotations[i], finding ? finding->points : Landmarks(detector_.names.size()));
@@ -193,26 +162,18 @@ class LandmarkTrainer {
     return total / std::max(count, 1.0);
   }
 
-  std::string record() const {
-    std::string lines = record_settings(options_);
-    for (Index i = 0; i < std::ssize(data_.sizes); ++i) {
-      const data::Sample& sample = data_.set.images.samples[i];
-      lines += record_line("image " + toml_string(sample.file),
-                           join_text(sample.split, ": pixels and points ", data_.fingerprint(i)));
-    }
-    return lines;
-  }
-
   LandmarkDetector& detector_;
   detection::KeypointRcnn& network_;
   const FittedLandmarks& data_;
   LandmarkSettings settings_;
   data::Sampler sampler_;
   FitOptions options_;
-  std::vector<Tensor> parameters_;
-  std::unique_ptr<optim::Optimizer> optimizer_;
-  optim::Schedule schedule_;
+  std::string record_;
+  Learner learner_;
   std::vector<LandmarkEpoch> epochs_;
+  Index step_ = 0;  // of the present epoch
+  LandmarkEpoch means_;
+  Checkpointer checkpointer_;
 };
 
 }  // namespace tiny_ortho::train::detail

@@ -8,6 +8,7 @@
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/data/augment.hpp"
 #include "tiny_ortho/train/history.hpp"
+#include "tiny_ortho/train/micro_batch.hpp"
 
 namespace tiny_ortho::train {
 
@@ -26,6 +27,7 @@ struct FitOptions {
   Index patience = 6;
   Criterion keep = Criterion::loss;
   std::uint64_t seed = 0;
+  MicroBatch micro_batch = {};
 
   /// Throws unless these settings make sense.
   void check() const {
@@ -47,6 +49,7 @@ struct FitOptions {
     require(clip >= 0 && std::isfinite(clip), "clip: expected a finite number, 0 or more, got ",
             clip);
     require(patience >= 0, "patience: expected 0 or more, got ", patience);
+    require(micro_batch.most >= 0, "micro-batch: expected 0 or more, got ", micro_batch.most);
   }
 };
 
@@ -54,6 +57,9 @@ struct FitOptions {
 /// check on resuming and the command line know about, so a new setting needs only its row.
 template <class Visit>
 void for_each_setting(FitOptions& options, const Visit& visit) {
+  visit(
+      "micro-batch", options.micro_batch,
+      "To save memory, take each batch in pieces of this many images, and add up their gradients");
   visit("epochs", options.epochs, "The most passes over the training images");
   visit("optimizer", options.optimizer, "sgd, adam or adamw");
   visit("lr", options.lr, "The peak learning rate");

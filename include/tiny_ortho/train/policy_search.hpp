@@ -22,6 +22,7 @@ struct PolicySearch {
 struct PolicySearchHooks {
   std::filesystem::path checkpoint = {};  ///< as in `FitHooks`
   std::function<void(const Progress&)> on_step = {};
+  double save_every = usual_save_interval;
 };
 
 /// It looks at no validation or test image. The critic runs on `device`, in fp32.

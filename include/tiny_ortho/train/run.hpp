@@ -40,7 +40,8 @@ struct RunOptions {
 
   std::function<void(const Progress&)> on_policy_step = {};  ///< if a policy is searched first
   Team* team = &alone();  ///< its ranks share each batch, and only rank 0 gets the results
-  data::FittedCache* cache = nullptr;  ///< for runs on one inspected dataset
+  data::FittedCache* cache = nullptr;       ///< for runs on one inspected dataset
+  double save_every = usual_save_interval;  ///< as in `FitHooks`
 };
 
 inline data::ReadOptions read_options(const Settings& settings) {

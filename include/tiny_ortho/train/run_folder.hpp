@@ -18,13 +18,15 @@ namespace tiny_ortho::train {
 
 class RunFolder {
  public:
-  /// Changes nothing on disk. Throws unless `path` is free, or, with `resume`, holds a stopped run
+  /// Throws unless `path` is free, or, with `resume`, holds a stopped run
   /// whose config.toml agrees with `config`. While this object lives, other runs are kept out.
   /// In a team, that is rank 0's job.
   RunFolder(std::filesystem::path path, std::string config, bool resume, Team& team = alone())
       : path_(std::move(path)), config_text_(std::move(config)), resume_(resume), team_(&team) {
     require(!path_.empty(), "the run's folder has no name");
-    if (team.leads()) lock_and_check();
+    if (!team.leads()) return;
+    lock_and_check();
+    if (exists(metrics())) tidy();  // it may have been killed at the very end
   }
 
   const std::filesystem::path& path() const { return path_; }
@@ -59,14 +61,19 @@ class RunFolder {
     require(change.empty(), "cannot resume ", path_.string(), ": ", change);
   }
 
+  /// Marks the run as finished, so write all else first.
+  void finish(const std::string& metrics_json) const {
+    write_file(metrics(), metrics_json);
+    tidy();
+  }
+
   /// Removes the checkpoints, and any file that a killed run was part-way through writing.
   void tidy() const {
     if (!team_->leads()) return;
     std::error_code ignored;  // what is left only takes room
-    for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
-      if (is_draft(entry) || entry == checkpoint() || entry == policy_checkpoint())
-        std::filesystem::remove(entry, ignored);
-    }
+    std::filesystem::remove(checkpoint(), ignored);
+    std::filesystem::remove(policy_checkpoint(), ignored);
+    remove_drafts(path_);
   }
 
  private:
@@ -80,8 +87,16 @@ class RunFolder {
     resume_ = true;  // what it holds from now on is this run's own
   }
 
-  static bool is_draft(const std::filesystem::path& file) {
-    return file.filename().string().starts_with(".partial-");
+  // Another run's folder may lie within, and that run may be writing.
+  static void remove_drafts(const std::filesystem::path& folder) {
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+      if (DraftFile::is_draft(entry)) {
+        std::filesystem::remove(entry, ignored);
+      } else if (is_directory(entry.symlink_status(ignored)) && !data::is_training_run(entry)) {
+        remove_drafts(entry);
+      }
+    }
   }
 
   // A run that failed before its first model left only its settings, and nothing to protect.

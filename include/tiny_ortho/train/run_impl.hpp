@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "tiny_ortho/train/memory.hpp"
 #include "tiny_ortho/train/run_steps_impl.hpp"
 
 namespace tiny_ortho::train {
@@ -29,13 +30,17 @@ TINY_ORTHO_API std::optional<Results> run(const Settings& settings,
   settings.check();
   require_device(options.device);
   RunFolder files(folder, config_toml(settings), options.resume, *options.team);
-  if (files.is_finished() && !options.recalls_finished) {
-    files.tidy();
-    return std::nullopt;
-  }
+  const bool was_finished = files.is_finished();
+  if (was_finished && !options.recalls_finished) return std::nullopt;
   fetch_weights(settings, options);
   const detail::Setup setup = detail::set_up(settings, options);
-  if (options.on_dataset) options.on_dataset(setup.inputs->dataset());
+  const data::Dataset& dataset = setup.inputs->dataset();
+  const models::Options& shape = setup.classifier.options();
+  if (!was_finished)
+    require_memory(settings, {shape.width, shape.height},
+                   std::ssize(dataset.members(data::Split::train)), options.device,
+                   options.team->size());
+  if (options.on_dataset) options.on_dataset(dataset);
 
   files.claim();
   if (options.recalls_finished)

@@ -110,7 +110,7 @@ inline std::shared_ptr<const data::Policy> learn_policy(const Setup& setup,
     const auto& images = dynamic_cast<const data::FittedImages&>(*setup.inputs);
     const PolicySearch search = search_policy(
         images, policy_search_from(parse_choices(settings.policy_search)), settings.training.seed,
-        options.device, {folder.policy_checkpoint(), options.on_policy_step});
+        options.device, {folder.policy_checkpoint(), options.on_policy_step, options.save_every});
     policy = policy_json(search.policy, images.preprocessing());
     write_file(folder.policy(), policy);
   }
@@ -141,8 +141,9 @@ inline History fit_in_folder(const Setup& setup, const Settings& settings, const
 
   try {
     const PrecisionScope precision(settings.precision);
-    History history = fit(classifier.model(), training, validation, settings.training,
-                          {folder.checkpoint(), options.on_step, save_epoch, goes_on, &team});
+    History history =
+        fit(classifier.model(), training, validation, settings.training,
+            {folder.checkpoint(), options.on_step, save_epoch, goes_on, &team, options.save_every});
     if (team.leads()) classifier.save(folder.model());
     return history;
   } catch (const Diverged& error) {
@@ -181,8 +182,7 @@ inline Results conclude(const data::Inputs& inputs, const Settings& settings,
   classifier.save(folder.model());
   write_file(folder.predictions(), predictions_csv(results));
   if (options.on_results) options.on_results(folder.path(), settings, classifier, results);
-  write_file(folder.metrics(), metrics_json(results));
-  folder.tidy();
+  folder.finish(metrics_json(results));
   return results;
 }
 

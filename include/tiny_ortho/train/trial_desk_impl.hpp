@@ -16,7 +16,7 @@ namespace tiny_ortho::train::detail {
 using tiny_ortho::detail::Json;
 
 inline std::filesystem::path trial_folder(const std::filesystem::path& trials, Index trial) {
-  return trials / join_text(trial < 9 ? "0" : "", trial + 1);
+  return trials / two_digits(trial + 1);
 }
 
 inline Json end_message(Index trial, const TrialRecord& record) {

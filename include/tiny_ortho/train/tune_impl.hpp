@@ -37,13 +37,18 @@ inline TrialRecord run_trial(Index trial, const Settings& settings,
   TrialRecord record;
   bool is_asking = false;
   const auto goes_on = [&](const History& history) {
-    record.history = history;
     is_asking = true;
     const bool passes = !ask(epoch_message(trial, history).dump()).empty();
     is_asking = false;
     if (!passes && std::ssize(history.epochs) < settings.training.epochs)
       record.fate = TrialRecord::Fate::stopped;
     return passes;
+  };
+  // From the file, since some of its epochs may have come before the search was resumed.
+  const auto failure = [&](const std::string& reason) {
+    History history{settings.training.keep};
+    if (exists(folder.history())) history.epochs = parse_history_csv(read_file(folder.history()));
+    return TrialRecord{TrialRecord::Fate::failed, reason, history};
   };
   try {
     const Setup setup = set_up(settings, options);
@@ -54,12 +59,14 @@ inline TrialRecord run_trial(Index trial, const Settings& settings,
     return record;
   } catch (const FileError&) {
     throw;
+  } catch (const Stopped&) {
+    throw;
   } catch (const Error& error) {
     if (is_asking) throw;
     const std::string reason = error.what();
-    return {TrialRecord::Fate::failed, reason.substr(0, reason.find("; try")), record.history};
+    return failure(reason.substr(0, reason.find("; try")));
   } catch (const std::bad_alloc&) {
-    return {TrialRecord::Fate::failed, "out of memory", record.history};
+    return failure("out of memory");
   }
 }
 

@@ -39,7 +39,8 @@ class Variation {
         any, [&]<class Field>(const char* name, const Field& /*field*/, const char* /*meaning*/) {
           if (name != setting_) return;
           is_number = std::is_arithmetic_v<Field>;
-          is_whole_ = std::is_integral_v<Field> || std::is_same_v<Field, Size>;
+          is_whole_ = std::is_integral_v<Field> || std::is_same_v<Field, Size> ||
+                      std::is_same_v<Field, MicroBatch>;
         });
     require(rest.find("...") == std::string::npos &&
                 (!is_number || rest.find(':') == std::string::npos),
