@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,7 +13,9 @@
 #include <vector>
 
 #include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/shape.hpp"
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/io/accents.hpp"
 
 namespace tiny_ortho::data {
 
@@ -104,6 +107,34 @@ std::optional<std::vector<std::string>> sorted_by(const std::vector<std::string>
 
 }  // namespace detail
 
+/// Letter case and stray spaces count only where they tell two classes apart.
+inline std::optional<Index> find_class(const std::vector<std::string>& names,
+                                       const std::string& name) {
+  const auto plain = [](const std::string& typed) { return text::folded(text::trimmed(typed)); };
+  auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    found = std::ranges::find(names, text::decomposed(name), text::decomposed);
+  if (found == names.end()) found = std::ranges::find(names, plain(name), plain);
+  if (found == names.end() && text::number(name)) {
+    found = std::ranges::find(names, text::number(name),
+                              [](const std::string& other) { return text::number(other); });
+  }
+  return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());
+}
+
+/// Of names that differ only in how accents are written, the shortest stays: that is how people
+/// type.
+inline std::vector<std::string> without_look_alikes(const std::vector<std::string>& names) {
+  std::map<std::string, std::size_t> places;
+  std::vector<std::string> kept;
+  for (const std::string& name : names) {
+    const auto [entry, is_new] = places.try_emplace(text::decomposed(name), kept.size());
+    if (is_new) kept.push_back(name);
+    if (name.size() < kept[entry->second].size()) kept[entry->second] = name;
+  }
+  return kept;
+}
+
 /// Sorts as a person would: "2" before "10", whatever the letter case.
 inline void sort_naturally(std::vector<std::string>& names) {
   std::vector<std::pair<std::string, std::string>> keyed;
@@ -128,11 +159,8 @@ inline Classes order_classes(std::vector<std::string> names) {
 /// Puts `names` in the `given` order, which must name each of them once.
 inline Classes order_classes(std::vector<std::string> names, std::vector<std::string> given) {
   sort_naturally(names);
-  // A folder's name may end in a space that nobody can see, and a table's have any letter case.
-  const auto plain = [](const std::string& name) { return text::lower_case(text::trimmed(name)); };
   for (std::string& name : given) {
-    const auto alike = std::ranges::find(names, plain(name), plain);
-    if (alike != names.end() && std::ranges::count(names, name) == 0) name = *alike;
+    if (const std::optional<Index> label = find_class(names, name)) name = names[*label];
   }
   require(std::is_permutation(names.begin(), names.end(), given.begin(), given.end()),
           "classes: the order given is ", detail::listed(given), ", but the data has ",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/io/accents.hpp"
 #include "tiny_ortho/io/image.hpp"
 
 namespace tiny_ortho::data {
@@ -24,7 +26,7 @@ class FileFinder {
   }
 
   /// The path from the folder, or the name as typed if nothing matches. Backslashes, another letter
-  /// case and a missing extension do not matter.
+  /// case, another way to write accents and a missing extension do not matter.
   std::string find(const std::string& typed) {
     std::string path = text::replaced(typed, "\\", "/");
     std::error_code absent;
@@ -33,7 +35,6 @@ class FileFinder {
         return std::filesystem::path(exact).lexically_normal().string();
     }
     // Of another computer's whole path, the longest end that exists here counts.
-
     for (std::vector<std::string> parts = text::split(path, '/'); !parts.empty();
          parts.erase(parts.begin())) {
       if (const std::optional<std::string> found = follow(parts)) return *found;
@@ -52,9 +53,9 @@ class FileFinder {
         path /= part;
         continue;
       }
-      const Listing& names = listing_of(path);
-      if (names.count(text::lower_case(part)) != 1) return std::nullopt;
-      path /= names.find(text::lower_case(part))->second;
+      const auto [match, end] = listing_of(path).equal_range(text::folded(part));
+      if (std::distance(match, end) != 1) return std::nullopt;
+      path /= match->second;
     }
     return path.lexically_normal().string();
   }
@@ -65,9 +66,9 @@ class FileFinder {
     std::error_code absent;
     for (const auto& file : std::filesystem::directory_iterator(folder_ / path, absent)) {
       const std::string name = file.path().filename().string();
-      entry->second.emplace(text::lower_case(name), name);
-      if (is_image_file(name))
-        entry->second.emplace(text::lower_case(file.path().stem().string()), name);
+      entry->second.emplace(text::folded(name), name);
+      if (file.path().has_extension() && is_image_file(name))
+        entry->second.emplace(text::folded(file.path().stem().string()), name);
     }
     return entry->second;
   }

@@ -95,16 +95,22 @@ inline std::vector<std::string> folders_in(const fs::path& parent,
   return listing.folders;
 }
 
+inline std::set<std::string> decomposed_set(const std::vector<std::string>& names) {
+  std::set<std::string> all;
+  for (const std::string& name : names) all.insert(text::decomposed(name));
+  return all;
+}
+
 inline Layout read_layout(const fs::path& root, const std::vector<std::string>& names,
                           const std::vector<std::string>& order) {
-  if (std::ranges::is_permutation(names, order)) return {{}, names};
+  if (decomposed_set(names) == decomposed_set(order)) return {{}, {names.begin(), names.end()}};
   std::vector<TopFolder> top;
   for (const std::string& name : names) {
     std::error_code unreadable;  // an error later, unless the folder is left out
     const Listing inside = list_folder(root / name, unreadable);
     require(!unreadable || !split_named(name), "cannot read the folder ", (root / name).string(),
             ": ", unreadable.message());
-    top.push_back({name, inside.folders, !inside.images.empty()});
+    top.push_back({name, decomposed_set(inside.folders), !inside.images.empty()});
   }
   if (const std::optional<Layout> layout = layout_of(top)) return *layout;
   throw Error("cannot tell whether the folders in ", root.string(), " (", listed(names),
@@ -133,7 +139,7 @@ inline std::vector<ClassFolder> find_class_folders(const fs::path& root,
       for (const std::string& label : folders_in(path, notes)) {
         found.push_back({fs::path(name) / label, split});
       }
-    } else if (std::ranges::count(layout.classes, name) > 0) {
+    } else if (layout.classes.contains(name)) {
       found.push_back({name, Split::train});
     } else {
       notes.push_back("left out " + path + ", which is not a train, val or test folder of classes");
@@ -168,9 +174,7 @@ TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
     dataset = {};
     for (const std::string& file : find_images(root)) dataset.samples.push_back({file});
   }
-  dataset.read = [root, samples = dataset.samples](Index i) {
-    return read_image(root / samples.at(i).file);
-  };
+  read_images_in(root, dataset);
 
   if (options.use == Use::training) {
     check_trainable(

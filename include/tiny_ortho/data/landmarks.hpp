@@ -35,7 +35,7 @@ struct LandmarkSet {
   /// In any letter case, and with a space or an underscore between its words.
   std::optional<Index> find(const std::string& name) const {
     const auto plain = [](const std::string& typed) {
-      return text::replaced(text::lower_case(typed), "_", " ");
+      return text::replaced(text::folded(typed), "_", " ");
     };
     const auto found = std::ranges::find(names, plain(name), plain);
     return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());

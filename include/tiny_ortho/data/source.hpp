@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -25,29 +25,15 @@ struct ReadOptions {
   bool has_images = true;  ///< or else the rows' own numbers are the input
   std::string label{};     ///< the column; by default `label`
   std::string patient{};   ///< likewise
-  std::vector<std::string>
-      groups{};  ///< the columns that a report may show; by default, the usual ones
+  /// The columns that a report may show; by default, the usual ones.
+  std::vector<std::string> groups{};
   std::vector<std::string> ignore{};
   std::string encoding = "UTF-8";
 };
 
-/// Letter case and stray spaces count only where they tell two classes apart.
-inline std::optional<Index> find_class(const std::vector<std::string>& names,
-                                       const std::string& name) {
-  const auto plain = [](const std::string& typed) {
-    return text::lower_case(text::trimmed(typed));
-  };
-  auto found = std::ranges::find(names, name);
-  if (found == names.end()) found = std::ranges::find(names, plain(name), plain);
-  if (found == names.end() && text::number(name)) {
-    found = std::ranges::find(names, text::number(name),
-                              [](const std::string& other) { return text::number(other); });
-  }
-  return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());
-}
-
-inline Classes classes_for(const std::vector<std::string>& found, const ReadOptions& options,
+inline Classes classes_for(const std::vector<std::string>& names, const ReadOptions& options,
                            const std::string& source) {
+  const std::vector<std::string> found = without_look_alikes(names);
   if (options.use == Use::scoring) {
     for (const std::string& name : found) {
       require(find_class(options.classes, name).has_value(), source, " has the class '", name,
@@ -63,13 +49,17 @@ inline Classes classes_for(const std::vector<std::string>& found, const ReadOpti
   return options.classes.empty() ? order_classes(found) : order_classes(found, options.classes);
 }
 
-/// From now on, `dataset.read` opens each sample's file, and its errors give the sample's place.
+/// From now on, `dataset.read` opens each sample's file, and its errors give any place that it has.
 inline void read_images_in(const std::filesystem::path& folder, Dataset& dataset) {
-  dataset.read = [folder, samples = dataset.samples](Index i) {
+  // Shared, since each fold and each run has a copy of the dataset.
+  const auto samples = std::make_shared<const std::vector<Sample>>(dataset.samples);
+  dataset.read = [folder, samples](Index i) {
+    const Sample& sample = samples->at(i);
     try {
-      return read_image(folder / samples.at(i).file);
+      return read_image(folder / sample.file);
     } catch (const Error& error) {
-      throw Error(samples[i].place, ": ", error.what());
+      if (sample.place.empty()) throw;
+      throw Error(sample.place, ": ", error.what());
     }
   };
 }

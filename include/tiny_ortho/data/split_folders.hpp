@@ -66,42 +66,54 @@ inline std::optional<SplitName> split_named(const std::string& name) {
 
 struct TopFolder {
   std::string name;
-  std::vector<std::string> folders;
-  bool has_images = false;  // directly in it
+  std::set<std::string> folders;  // as text::decomposed gives their names
+  bool has_images = false;        // directly in it
 
-  bool holds(const std::string& folder) const { return std::ranges::count(folders, folder) > 0; }
+  bool holds(const std::string& folder) const { return folders.contains(text::decomposed(folder)); }
 };
+
+// The names that several top folders have or hold.
+inline std::set<std::string> recurring_names(const std::vector<TopFolder>& top) {
+  std::set<std::string> seen;
+  std::set<std::string> recurring;
+  for (const TopFolder& folder : top) {
+    std::set<std::string> own = folder.folders;
+    own.insert(text::decomposed(folder.name));
+    for (const std::string& name : own) {
+      if (!seen.insert(name).second) recurring.insert(name);
+    }
+  }
+  return recurring;
+}
 
 // A mere hint counts only on a folder of classes that recur elsewhere in the dataset.
 inline std::optional<SplitName> split_shown(const TopFolder& folder,
-                                            const std::vector<TopFolder>& top) {
+                                            const std::set<std::string>& recurring) {
   const std::optional<SplitName> name = split_named(folder.name);
   if (!name || name->sureness != Sureness::hint) return name;
-  const bool recurs = std::ranges::any_of(top, [&](const TopFolder& other) {
-    return &other != &folder &&
-           (folder.holds(other.name) ||
-            std::ranges::find_first_of(folder.folders, other.folders) != folder.folders.end());
-  });
+  const bool recurs = std::ranges::any_of(
+      folder.folders, [&](const std::string& inner) { return recurring.contains(inner); });
   return recurs && !folder.has_images ? name : std::nullopt;
 }
 
 // A folder that is in neither list is left out.
 struct Layout {
   std::map<std::string, Split> splits;
-  std::vector<std::string> classes;  // of training images, directly in the root
+  std::set<std::string> classes;  // of training images, directly in the root
 };
 
 // Nothing, if the folders can be read in two ways.
 inline std::optional<Layout> layout_of(const std::vector<TopFolder>& top) {
   Layout layout;
-  std::vector<std::string> names;
+  const std::set<std::string> recurring = recurring_names(top);
+  std::set<std::string> names;
   std::set<Split> mentioned;
   std::map<Split, std::multimap<Sureness, const TopFolder*>> candidates;
   for (const TopFolder& folder : top) {
-    names.push_back(folder.name);
+    names.insert(folder.name);
     if (const auto name = split_named(folder.name)) mentioned.insert(name->split);
-    const std::optional<SplitName> shown = split_shown(folder, top);
-    if (!shown) layout.classes.push_back(folder.name);
+    const std::optional<SplitName> shown = split_shown(folder, recurring);
+    if (!shown) layout.classes.insert(folder.name);
     if (shown && !folder.folders.empty())
       candidates[shown->split].emplace(shown->sureness, &folder);
   }
