@@ -45,6 +45,23 @@ TEST_CASE("repeats are found after re-encoding, resizing and re-exposure, among 
   }
 }
 
+TEST_CASE("copies are found among thousands of nearly blank images, without trying every pair") {
+  constexpr Index count = 4000;
+  std::vector<Image> images(count, Image(66, 66, 1));
+  for (Index i = 0; i < count; ++i) images[i].samples()[i] = 255;
+  images.push_back(images[7]);
+  CHECK(inspect(dataset_of(images)).repeats == data::SampleSets{{7, count}});
+}
+
+TEST_CASE("a copy of a copy joins its original's set") {
+  const std::vector<Image> patterns = look_alikes(2, 66);
+  std::vector<Image> images(3, patterns[0]);
+  for (const Index i : {1, 2})  // each differs from the one before in a third of its rows
+    std::copy_n(patterns[1].samples().begin(), i * 22 * 66, images[i].samples().begin());
+  REQUIRE(inspect(dataset_of({images[0], images[2]})).repeats.empty());
+  CHECK(inspect(dataset_of(images)).repeats == data::SampleSets{{0, 1, 2}});
+}
+
 TEST_CASE("a shared black border does not make two images copies") {
   std::vector<Image> images = look_alikes(6, 64);
   for (Image& image : images) image = pad(image, 100, 100);

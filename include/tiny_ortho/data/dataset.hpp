@@ -77,8 +77,8 @@ struct Dataset {
   /// How many samples of each class a split has.
   std::vector<Index> class_counts(Split split) const {
     std::vector<Index> counts(classes.names.size());
-    for (const Index i : counts.empty() ? std::vector<Index>() : members(split))
-      ++counts.at(samples[i].label);
+    if (counts.empty()) return counts;  // it has no labels
+    for (const Index i : members(split)) ++counts.at(samples[i].label);
     return counts;
   }
 

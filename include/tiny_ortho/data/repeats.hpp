@@ -10,42 +10,14 @@
 #include <bit>
 #include <cstdint>
 #include <numeric>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "tiny_ortho/core/random.hpp"
+#include "tiny_ortho/data/groups.hpp"
 #include "tiny_ortho/io/resize.hpp"
 
 namespace tiny_ortho::data {
-
-/// Sets of samples, which grow by joining.
-class Groups {
- public:
-  explicit Groups(Index count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
-
-  /// The first member of this sample's set.
-  Index of(Index sample) {
-    while (parents_[sample] != sample) sample = parents_[sample] = parents_[parents_[sample]];
-    return sample;
-  }
-
-  void join(Index a, Index b) {
-    const auto [first, second] = std::minmax({of(a), of(b)});
-    parents_[second] = first;
-  }
-
-  /// Those with more than one member.
-  std::vector<std::vector<Index>> shared() {
-    std::vector<std::vector<Index>> sets(parents_.size());
-    for (Index sample = 0; sample < std::ssize(parents_); ++sample)
-      sets[of(sample)].push_back(sample);
-    std::erase_if(sets, [](const std::vector<Index>& set) { return set.size() < 2; });
-    return sets;
-  }
-
- private:
-  std::vector<Index> parents_;
-};
 
 class Signature {
  public:
@@ -71,17 +43,19 @@ class Signature {
         brighter_[y] |= std::uint64_t{excess > 0} << x;
         uneven_[y] |= std::uint64_t{excess != 0} << x;
       }
+      uneven_count_ += std::popcount(uneven_[y]);
     }
   }
 
-  bool is_of_a_picture() const { return hash_ != 0; }
+  std::uint64_t hash() const { return hash_; }
   bool is_brighter(Index pixel) const {
     return (brighter_[pixel / side] >> (pixel % side) & 1U) != 0;
   }
 
   /// Flat areas, such as a black border or a burnt-out highlight, say nothing and do not count.
   bool matches(const Signature& other) const {
-    if (hash_ == other.hash_) return is_of_a_picture();
+    if (hash_ == other.hash_) return hash_ != 0;
+    if (std::min(uneven_count_, other.uneven_count_) < least_compared) return false;
     int compared = 0;
     int differing = 0;
     for (int first = 0; first < 4; ++first) {
@@ -92,12 +66,15 @@ class Signature {
       }
       if (3 * differing > compared) return false;  // most pairs end here at once
     }
-    return compared >= side * side / 4 && 5 * differing <= compared;
+    return compared >= least_compared && 5 * differing <= compared;
   }
 
  private:
+  static constexpr int least_compared = side * side / 4;
+
   std::array<std::uint64_t, side> brighter_{};
   std::array<std::uint64_t, side> uneven_{};
+  int uneven_count_ = 0;
   std::uint64_t hash_ = 0;
 };
 
@@ -119,37 +96,36 @@ inline std::vector<Index> telling_pixels(const std::vector<Signature>& signature
 
 }  // namespace detail
 
-/// The sets of copies. Comparing every pair would take time as the square of their number, so each
-/// round compares only pictures that agree at a few random pixels. Copies almost surely meet in
-/// one.
+/// The sets of copies. Comparing every pair would take time as the square of their number. So each
+/// round sorts the pictures by a few random pixels, and compares only near neighbours that agree at
+/// the first half of those. Copies almost surely meet in one round.
 inline std::vector<std::vector<Index>> find_repeats(const std::vector<Signature>& signatures) {
   const Index count = std::ssize(signatures);
-  const int bits = count <= 500 ? 0 : static_cast<int>(std::bit_width(signatures.size())) + 1;
+  const bool are_few = count <= 500;  // then one round compares every pair
+  const int half = are_few ? 0 : static_cast<int>(std::bit_width(signatures.size())) + 1;
+  const Index reach = are_few ? count : 8;
   std::vector<Index> pixels = detail::telling_pixels(signatures);
   Groups copies(count);
   Random random(0);
-  std::vector<std::pair<std::uint64_t, Index>> keyed(count);
-  for (int round = 0; round < (bits == 0 ? 1 : 192); ++round) {
+  // The hash puts exact copies side by side, even among pictures that are mostly blank.
+  std::vector<std::tuple<std::uint64_t, std::uint64_t, Index>> sorted(count);
+  for (int round = 0; round < (are_few ? 1 : 192); ++round) {
     random.shuffle(pixels);
     for (Index i = 0; i < count; ++i) {
-      keyed[i] = {0, i};
-      for (int bit = 0; bit < bits; ++bit)
-        keyed[i].first |= std::uint64_t{signatures[i].is_brighter(pixels[bit])} << bit;
+      std::uint64_t key = 0;
+      for (int bit = 0; bit < 2 * half; ++bit)
+        key = key << 1U | std::uint64_t{signatures[i].is_brighter(pixels[bit])};
+      sorted[i] = {key, signatures[i].hash(), i};
     }
-    std::ranges::sort(keyed);
-    std::vector<Index> distinct;  // of those with this key
+    std::ranges::sort(sorted);
     for (Index i = 0; i < count; ++i) {
-      if (i > 0 && keyed[i].first != keyed[i - 1].first) distinct.clear();
-      const Index sample = keyed[i].second;
-      if (!signatures[sample].is_of_a_picture()) continue;
-      bool is_new = true;
-      for (const Index other : distinct) {
-        if (copies.of(other) != copies.of(sample) && !signatures[sample].matches(signatures[other]))
-          continue;
-        copies.join(sample, other);
-        is_new = false;
+      const auto [key, hash, sample] = sorted[i];
+      for (Index j = i + 1; j < std::min(i + 1 + reach, count); ++j) {
+        const auto [other_key, other_hash, other] = sorted[j];
+        if (key >> half != other_key >> half) break;
+        if (copies.of(sample) != copies.of(other) && signatures[sample].matches(signatures[other]))
+          copies.join(sample, other);
       }
-      if (is_new) distinct.push_back(sample);
     }
   }
   return copies.shared();

@@ -10,6 +10,7 @@
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/data/dataset.hpp"
+#include "tiny_ortho/data/groups.hpp"
 #include "tiny_ortho/data/streams.hpp"
 
 namespace tiny_ortho::data {
@@ -29,13 +30,13 @@ struct Lot {
 };
 
 inline std::vector<Lot> training_lots(const Dataset& dataset) {
-  std::map<Index, Index> numbers;
+  GroupNumbers numbers;
   std::vector<Lot> lots;
   for (const Index i : dataset.members(Split::train)) {
     const Sample& sample = dataset.samples[i];
-    const auto [entry, is_new] =
-        numbers.try_emplace(sample.group >= 0 ? sample.group : -1 - i, std::ssize(lots));
-    Lot& lot = is_new ? lots.emplace_back() : lots[entry->second];
+    const Index number = numbers.next(sample.group);
+    lots.resize(numbers.count());
+    Lot& lot = lots[number];
     lot.samples.push_back(i);
     ++lot.counts[sample.label];
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tiny_ortho/data/dataset.hpp"
+#include "tiny_ortho/data/groups.hpp"
 #include "tiny_ortho/models/classifier.hpp"
 
 namespace tiny_ortho::eval {
@@ -102,16 +103,13 @@ inline double usual_limit(const std::vector<double>& distances) {
 inline Territory map_territory(const data::Dataset& dataset, const FloatRows& traits) {
   const std::vector<Index> training = dataset.members(data::Split::train);
   std::vector<double> held_out;
-  for (std::uint64_t fifth = 0; fifth < 5; ++fifth) {
+  for (Index fifth = 0; fifth < 5; ++fifth) {
     std::vector<Index> inside;
     std::vector<Index> outside;
-    std::map<Index, std::size_t> numbers;
-    for (const Index sample : training) {
-      const Index group = dataset.samples[sample].group;
-      const std::size_t number =
-          numbers.try_emplace(group >= 0 ? group : -1 - sample, numbers.size()).first->second;
-      (number % 5 == fifth ? outside : inside).push_back(sample);
-    }
+    data::GroupNumbers numbers;
+    for (const Index sample : training)
+      (numbers.next(dataset.samples[sample].group) % 5 == fifth ? outside : inside)
+          .push_back(sample);
     if (inside.size() <= dataset.classes.names.size()) continue;
     const Territory rest = territory_of(inside, dataset, traits);
     for (const Index sample : outside) held_out.push_back(rest.distance(traits[sample]));

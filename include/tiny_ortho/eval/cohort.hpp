@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tiny_ortho/data/facts.hpp"
+#include "tiny_ortho/data/groups.hpp"
 #include "tiny_ortho/eval/statistics.hpp"
 
 namespace tiny_ortho::eval {
@@ -20,14 +21,17 @@ struct Subgroup {
 
 /// Samples of one patient, or copies of one picture, count once.
 inline Index count_people(const data::Dataset& dataset, const std::vector<Index>& samples) {
-  std::set<std::pair<std::string, Index>> people;
+  std::set<std::string> patients;
+  data::GroupNumbers nameless;
   for (const Index i : samples) {
     const data::Sample& sample = dataset.samples[i];
-    people.emplace(sample.patient, !sample.patient.empty() ? 0
-                                   : sample.group >= 0     ? sample.group
-                                                           : -1 - i);
+    if (sample.patient.empty()) {
+      nameless.next(sample.group);
+    } else {
+      patients.insert(sample.patient);
+    }
   }
-  return std::ssize(people);
+  return std::ssize(patients) + nameless.count();
 }
 
 /// For each fact that may be shown. Words each make a group, and so do a few numbers; more are cut
