@@ -37,7 +37,7 @@ class PartOutput : public OpHook {
 template <class Choose>
 std::vector<Tensor> grad_cams(nn::Module& model, const models::GradCamLayer& layer,
                               const Tensor& images, Choose choose) {
-  require(*layer.name != '\0', "grad_cam: the model's architecture names no layer for it");
+  require(layer.is_named(), "grad_cam: the model's architecture names no layer for it");
   const GradMode recording(true);
   const PartOutput part(layer.name);
   const Tensor logits = model.forward(images);

@@ -29,6 +29,9 @@ struct GradCamLayer {
   /// If that output is [batch, tokens, width], the side in pixels of each token's patch. The
   /// patches come last, after any class token. Otherwise the output is an image already.
   Index patch = 0;
+
+  /// An architecture that names none gives no maps.
+  bool is_named() const { return *name != '\0'; }
 };
 
 struct Architecture {

@@ -95,7 +95,7 @@ inline Summary summarise(const Architecture& architecture, const Options& option
     return tracer.by_module[layer.name].finished;
   });
 
-  if (*architecture.grad_cam.name == '\0') return summary;
+  if (!architecture.grad_cam.is_named()) return summary;
   const auto [name, patch] = architecture.grad_cam;
   const Shape map = tracer.output_of(name);
   require(map.rank() == (patch > 0 ? 3 : 4), architecture.name, ": its Grad-CAM layer, '", name,
