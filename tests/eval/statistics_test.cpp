@@ -33,6 +33,35 @@ TEST_CASE("a bootstrap interval is the binomial one, and widens if patients have
   CHECK(measure_with_intervals(four_fifths_right(400), {{"a", "b"}}).intervals.empty());
 }
 
+TEST_CASE("a share of 0 or 1 has the exact interval for its number of patients") {
+  std::vector<eval::Outcome> outcomes = four_fifths_right(8);
+  const eval::Metrics mixed = measure_with_intervals(outcomes, {{"a", "b"}});
+  CHECK(mixed.intervals.at("class_recall.0").low == Approx(0.9119).epsilon(1e-4));   // 40 of 40
+  CHECK(mixed.intervals.at("class_recall.1").high == Approx(0.3085).epsilon(1e-4));  // 0 of 10
+  CHECK(mixed.intervals.at("class_specificity.0").high == Approx(0.3085).epsilon(1e-4));
+  outcomes.resize(80);
+  const eval::Metrics perfect = measure_with_intervals(outcomes, {{"a", "b"}});
+  for (const char* name : {"accuracy", "class_precision.0"}) {
+    CHECK(perfect.intervals.at(name).low == Approx(0.6915).epsilon(1e-4));  // 10 of 10
+    CHECK(perfect.intervals.at(name).high == 1);
+  }
+}
+
+TEST_CASE("McNemar's test tosses one coin for each patient") {
+  const auto p_for = [](const std::vector<Index>& leads) {
+    std::vector<eval::Outcome> first, second;
+    for (Index patient = 0; patient < std::ssize(leads); ++patient) {
+      const eval::Outcome right{0, {1, 0}, patient}, wrong{0, {0, 1}, patient};
+      first.insert(first.end(), std::abs(leads[patient]), leads[patient] > 0 ? right : wrong);
+      second.insert(second.end(), std::abs(leads[patient]), leads[patient] > 0 ? wrong : right);
+    }
+    return eval::McNemar(first, second).p();
+  };
+  CHECK(p_for({9, 9, 9}) == Approx(eval::McNemar(3, 0).p()));
+  // Of the 32 ways to share these out, 5 leave one model 2 or less: none, 1, 1, 1 + 1 and 2.
+  CHECK(p_for({5, 3, 1, 1, -2}) == Approx(2 * 5.0 / 32));
+}
+
 TEST_CASE("McNemar's exact test, and Holm's correction") {
   CHECK(eval::McNemar(1, 9).p() == Approx(22.0 / 1024));
   CHECK(eval::McNemar(0, 0).p() == 1);
@@ -41,6 +70,12 @@ TEST_CASE("McNemar's exact test, and Holm's correction") {
   const eval::McNemar test(four_fifths_right(1), other);
   CHECK(std::pair(test.only_first, test.only_second) == std::pair<Index, Index>(2, 1));
   CHECK(eval::holm({0.25, 0.0625, 0.125, 0.5}) == std::vector{0.5, 0.25, 0.375, 0.5});
+}
+
+TEST_CASE("a ROC curve has only its corners, however many negatives lie between them") {
+  std::vector<eval::Scored> scores;
+  for (int i = 0; i < 1000; ++i) scores.push_back({static_cast<double>(i), i == 500 || i == 501});
+  CHECK(eval::Ranking(scores).curve().size() == 4);
 }
 
 TEST_CASE("the mean of ROC curves has the mean of their areas") {

@@ -40,10 +40,16 @@ class Ranking {
     return ratio(area, end.x * end.y);
   }
 
-  /// The rates of false and true positives at each threshold; none, if either is undefined.
+  /// The rates of false and true positives, at each threshold where the curve turns a corner; none,
+  /// if either is undefined.
   std::vector<Point> curve() const {
     std::vector<Point> points(1);
-    const Point end = walk({}, [&](Point /*from*/, Point to) { points.push_back(to); });
+    const Point end = walk({}, [&](Point /*from*/, Point to) {
+      const bool goes_straight_on =
+          points.size() > 1 && (points.end()[-2].x == to.x || points.end()[-2].y == to.y);
+      if (goes_straight_on) points.pop_back();
+      points.push_back(to);
+    });
     if (end.x * end.y == 0) return {};
     for (Point& point : points) point = {point.x / end.x, point.y / end.y};
     return points;

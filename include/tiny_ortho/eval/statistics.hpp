@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numbers>
 #include <numeric>
 #include <string>
@@ -11,6 +10,7 @@
 
 #include "tiny_ortho/core/random.hpp"
 #include "tiny_ortho/cpu/thread_pool.hpp"
+#include "tiny_ortho/data/groups.hpp"
 #include "tiny_ortho/eval/metrics.hpp"
 
 namespace tiny_ortho::eval {
@@ -22,6 +22,34 @@ inline double quantile(const std::vector<double>& sorted, double share) {
                    sorted[static_cast<std::size_t>(std::ceil(place))], place - std::floor(place));
 }
 
+namespace detail {
+
+// Where a share is 0 or 1, so is every resample's, however few the samples. Such a share gets
+// Clopper and Pearson's exact interval: a true share p leaves n groups all right with chance pⁿ.
+inline void widen_point_intervals(Metrics& metrics, const std::vector<Outcome>& outcomes) {
+  const auto widen = [&](const std::string& name, Figure share, const auto& is_counted) {
+    const auto found = metrics.intervals.find(name);
+    if (found == metrics.intervals.end() || (share != 0 && share != 1)) return;
+    data::GroupNumbers groups;
+    for (const Outcome& outcome : outcomes) {
+      if (is_counted(outcome)) groups.next(outcome.group);
+    }
+    const double least = std::pow(0.025, 1 / static_cast<double>(groups.count()));
+    found->second = share == 1 ? Interval{least, 1} : Interval{0, 1 - least};
+  };
+  widen("accuracy", metrics.accuracy, [](const Outcome& /*any*/) { return true; });
+  for (Index c = 0; c < metrics.confusion.classes(); ++c) {
+    widen(join_text("class_precision.", c), metrics.class_precision[c],
+          [c](const Outcome& outcome) { return outcome.prediction() == c; });
+    widen(join_text("class_recall.", c), metrics.class_recall[c],
+          [c](const Outcome& outcome) { return outcome.label == c; });
+    widen(join_text("class_specificity.", c), metrics.class_specificity[c],
+          [c](const Outcome& outcome) { return outcome.label != c; });
+  }
+}
+
+}  // namespace detail
+
 /// Adds 95% percentile intervals, from 1000 resamples. One patient's images are not independent, so
 /// whole groups are drawn. A figure that most resamples leave undefined gets none, and nor does any
 /// figure of a single group.
@@ -30,18 +58,15 @@ inline Metrics measure_with_intervals(const std::vector<Outcome>& outcomes,
   constexpr Index resamples = 1000;
   const Scorer scorer(outcomes, classes);
   Metrics metrics = scorer.measure();
-  std::map<Index, Index> numbers;
+  data::GroupNumbers groups;
   std::vector<Index> group_of;
-  for (const Outcome& outcome : outcomes) {
-    const Index key = outcome.group >= 0 ? outcome.group : -1 - std::ssize(group_of);
-    group_of.push_back(numbers.try_emplace(key, std::ssize(numbers)).first->second);
-  }
-  if (numbers.size() < 2) return metrics;
+  for (const Outcome& outcome : outcomes) group_of.push_back(groups.next(outcome.group));
+  if (groups.count() < 2) return metrics;
 
   std::vector<Metrics> drawn(resamples);
   parallel_for(resamples, [&](Index resample) {
     Random random = Random(0).fork(resample);
-    std::vector<Index> draws(numbers.size());
+    std::vector<Index> draws(groups.count());
     for (std::size_t i = 0; i < draws.size(); ++i) ++draws[random.below(std::ssize(draws))];
     std::vector<Index> times;
     for (const Index group : group_of) times.push_back(draws[group]);
@@ -66,35 +91,61 @@ inline Metrics measure_with_intervals(const std::vector<Outcome>& outcomes,
                    [&](const Metrics& m) { return (m.*figure.field)[c]; });
     }
   }
+  detail::widen_point_intervals(metrics, outcomes);
   return metrics;
 }
 
-/// McNemar's exact test of whether two models are right equally often on the same samples.
-struct McNemar {
+/// McNemar's exact test of whether two models are right equally often on the same samples. If they
+/// are, a fair coin decides which of them leads on each sample. One patient's images are not
+/// independent, so a whole group shares one coin.
+class McNemar {
+ public:
   Index only_first = 0;  ///< samples that only the first got right
   Index only_second = 0;
 
-  McNemar(Index first, Index second) : only_first(first), only_second(second) {}
-  McNemar(const std::vector<Outcome>& first, const std::vector<Outcome>& second) {
+  McNemar(Index first, Index second) : only_first(first), only_second(second), leads_(first, 1) {
+    leads_.insert(leads_.end(), second, -1);
+  }
+
+  McNemar(const std::vector<Outcome>& first, const std::vector<Outcome>& second)
+      : leads_(first.size()) {
     require(first.size() == second.size(), "McNemar: the models were scored on ", first.size(),
             " and ", second.size(), " samples");
+    data::GroupNumbers groups;
     for (std::size_t i = 0; i < first.size(); ++i) {
-      if (first[i].is_right() != second[i].is_right())
-        ++(first[i].is_right() ? only_first : only_second);
+      if (first[i].is_right() == second[i].is_right()) continue;
+      ++(first[i].is_right() ? only_first : only_second);
+      leads_[groups.next(first[i].group)] += first[i].is_right() ? 1 : -1;
     }
   }
 
-  /// Two-sided: the chance that fair coins fall as unevenly.
+  /// Two-sided: the chance that the coins fall as unevenly.
   double p() const {
-    const auto tosses = static_cast<double>(only_first + only_second);
-    double log_term = -tosses * std::numbers::ln2;
-    double tail = 0;
-    for (Index heads = 0; heads <= std::min(only_first, only_second); ++heads) {
-      tail += std::exp(log_term);
-      log_term += std::log((tosses - static_cast<double>(heads)) / static_cast<double>(heads + 1));
+    Index won = 0;
+    Index lost = 0;
+    Index ones = 0;
+    for (const Index lead : leads_) {
+      (lead > 0 ? won : lost) += std::abs(lead);
+      ones += std::abs(lead) == 1 ? 1 : 0;
     }
-    return std::min(2 * tail, 1.0);
+    // The chance that one model's leads add up to each total. For leads of 1, it is binomial.
+    std::vector<double> chances(std::min(won, lost) + 1);
+    double log_chance = -static_cast<double>(ones) * std::numbers::ln2;
+    for (Index total = 0; total <= std::min({won, lost, ones}); ++total) {
+      chances[total] = std::exp(log_chance);
+      log_chance += std::log(static_cast<double>(ones - total) / static_cast<double>(total + 1));
+    }
+    for (const Index lead : leads_) {
+      const Index size = std::abs(lead);
+      if (size < 2) continue;
+      for (Index total = std::ssize(chances) - 1; total >= 0; --total)
+        chances[total] = (chances[total] + (total >= size ? chances[total - size] : 0)) / 2;
+    }
+    return std::min(2 * std::accumulate(chances.begin(), chances.end(), 0.0), 1.0);
   }
+
+ private:
+  std::vector<Index> leads_;  // how many more of each group's samples the first got right
 };
 
 /// Holm's correction of p-values, for having made several tests.

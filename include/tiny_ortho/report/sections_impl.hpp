@@ -28,7 +28,7 @@ inline void add_case(Page& page, const Classifier& classifier, const train::Resu
       join_text(train::as_utf8(results.dataset.samples[i].file), ": is ", names[outcome.label],
                 ", called ", names[outcome.prediction()], " (",
                 text::fixed(outcome.probabilities[outcome.prediction()], 2), ")");
-  if (*classifier.grad_cam_layer().name == '\0') return page.paragraph(caption);
+  if (!classifier.grad_cam_layer().is_named()) return page.paragraph(caption);
   const eval::Explanation explanation =
       eval::explain(classifier, results.dataset.picture(i), outcome.prediction());
   page.pictures(caption, {explanation.seen, explanation.picture()});
@@ -102,14 +102,15 @@ TINY_ORTHO_API void add_results(Page& page, const train::Results& results,
   if (results.test) columns.emplace_back("test", *results.test);
 
   page.table(caption("Overall figures"), overall_table(columns));
-  page.paragraph(join_text("In brackets are 95% intervals from 1000 bootstrap resamples of ",
-                           dataset.knows_patients() ? "patients" : "samples",
-                           ". A single patient gives none. Where every answer is right, they "
-                           "shrink to a point, and understate the doubt.",
-                           results.validation
-                               ? " The validation figures are too good, since they chose the "
-                                 "epoch and calibrated the probabilities."
-                               : ""));
+  page.paragraph(
+      join_text("In brackets are 95% intervals from 1000 bootstrap resamples of ",
+                dataset.knows_patients() ? "patients" : "samples",
+                ". A single patient gives none. An accuracy, or a class's precision, recall "
+                "or specificity, of 0 or 1 has an exact interval. Any other that shrinks "
+                "to a point understates the doubt.",
+                results.validation ? " The validation figures are too good, since they chose the "
+                                     "epoch and calibrated the probabilities."
+                                   : ""));
   page.table(caption("Each class, ", split), class_table(columns.back().second, dataset.classes));
   if (!results.history.epochs.empty()) add_curves(page, results.history, subject);
   add_roc(page, results.outcomes_of(split), dataset.classes, caption("ROC curves, ", split));
@@ -141,8 +142,7 @@ TINY_ORTHO_API void add_comparison(Page& page, const std::vector<train::Trial>& 
                      mcnemar_table(trials, chosen));
   if (chosen.results.dataset.knows_patients() && trials.size() > 1) {
     page.paragraph(
-        "McNemar's test takes the samples as independent. Where a patient has several, its p is "
-        "too small.");
+        "McNemar's p takes each patient's samples together, since they are not independent.");
   }
 }
 
@@ -174,7 +174,7 @@ TINY_ORTHO_API void add_cases(Page& page, const Classifier& classifier,
   });
 
   page.heading(detail::about(subject, join_text("The worst mistakes, ", results.last_split())));
-  if (classifier.reads_images())
+  if (classifier.grad_cam_layer().is_named())
     page.paragraph(
         "Beside each image is its Grad-CAM map for the predicted class, from blue for the least "
         "evidence to red for the most.");
