@@ -59,14 +59,14 @@ inline void add_landmark_curves(Page& page, const std::vector<train::LandmarkEpo
 /// Its tables and charts. None shows an image or names a file.
 inline void add_landmark_results(Page& page, const train::LandmarkResults& results) {
   const data::Dataset& images = results.set.images;
+  const SplitColumns splits(images);
   const auto counting = [&](const char* title, auto is_counted) {
-    return across_splits(images, title, [&](data::Split, const std::vector<Index>& members) {
+    return splits.row(title, [&](data::Split, const std::vector<Index>& members) {
       return std::ranges::count_if(members, is_counted);
     });
   };
   page.table("Images of the detector",
-             {across_splits(images, "", [](data::Split split, const auto&) { return split; }),
-              counting("Images", [](Index) { return true; }),
+             {splits.header(""), counting("Images", [](Index) { return true; }),
               counting("With a pixel spacing",
                        [&](Index i) { return results.set.annotations[i].spacing.has_value(); }),
               counting("With no detection", [&](Index i) { return !results.findings[i]; })});
@@ -140,16 +140,8 @@ inline void add_landmark_cases(Page& page, const train::LandmarkResults& results
 }
 
 /// Paths are left out, since they may name a person.
-inline Rows settings_table(train::LandmarkSettings settings) {
-  Rows rows{{"Setting", "Value"}};
-  for_each_setting(settings, [&]<class Field>(const std::string& name, const Field& value,
-                                              const char* /*meaning*/) {
-    if constexpr (!std::is_same_v<Field, std::vector<std::string>>) {
-      if (name != "data" && name != "weights" && name != "patient")
-        rows.push_back({name, join_text(value)});
-    }
-  });
-  return rows;
+inline Rows settings_table(const train::LandmarkSettings& settings) {
+  return setting_rows(settings, {"data", "weights", "patient"});
 }
 
 /// Writes report.html and cases.html.

@@ -83,14 +83,7 @@ inline void add_policy(Page& page, const train::PolicySearch& search) {
                        {curve("distance from real to augmented", &train::GameLosses::distance),
                         curve("gradient penalty", &train::GameLosses::penalty)}}));
 
-  Rows settings{{"Setting", "Value"}};
-  train::PolicySearchOptions options = search.options;
-  for_each_setting(options,
-                   [&]<class Value>(const char* name, const Value& value, const char* /*meaning*/) {
-                     if constexpr (!std::is_same_v<Value, std::vector<std::string>>)
-                       settings.push_back({name, join_text(value)});
-                   });
-  page.table("Settings of the policy search", settings);
+  page.table("Settings of the policy search", setting_rows(search.options));
 }
 
 /// A row for each of a few training images: itself, and then seven variants.

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "tiny_ortho/eval/cohort.hpp"
+#include "tiny_ortho/eval/t_tests.hpp"
 #include "tiny_ortho/report/page.hpp"
 #include "tiny_ortho/train/record.hpp"
 #include "tiny_ortho/train/results.hpp"
@@ -29,65 +31,100 @@ inline std::string shown(const eval::Metrics& metrics, const std::string& name,
 
 inline std::string shown_p(double p) { return p < 0.001 ? "< 0.001" : shown(p); }
 
-/// A row with a cell for each split that has samples.
-template <class Cell>
-Row across_splits(const data::Dataset& dataset, std::string title, const Cell& cell_for) {
-  Row row{std::move(title)};
-  for (const data::Split split : data::all_splits) {
-    if (const std::vector<Index> members = dataset.members(split); !members.empty())
-      row.push_back(join_text(cell_for(split, members)));
+/// Makes rows with a cell for each split that has samples.
+class SplitColumns {
+ public:
+  explicit SplitColumns(const data::Dataset& dataset) {
+    for (const data::Split split : data::all_splits) {
+      if (std::vector<Index> members = dataset.members(split); !members.empty())
+        members_[split] = std::move(members);
+    }
   }
-  return row;
-}
+
+  /// Each cell is `cell_for(split, its samples)`.
+  template <class Cell>
+  Row row(std::string title, const Cell& cell_for) const {
+    Row cells{std::move(title)};
+    for (const auto& [split, members] : members_)
+      cells.push_back(join_text(cell_for(split, members)));
+    return cells;
+  }
+
+  Row header(std::string title) const {
+    return row(std::move(title), [](data::Split split, const auto&) { return split; });
+  }
+
+ private:
+  std::map<data::Split, std::vector<Index>> members_;
+};
 
 inline Rows count_table(const data::Dataset& dataset) {
-  Rows rows{across_splits(dataset, "Class", [](data::Split split, const auto&) { return split; })};
+  const SplitColumns splits(dataset);
+  std::map<data::Split, std::vector<Index>> counts;
+  for (const data::Split split : data::all_splits) counts[split] = dataset.class_counts(split);
+  Rows rows{splits.header("Class")};
   for (std::size_t c = 0; c < dataset.classes.names.size(); ++c) {
-    rows.push_back(across_splits(
-        dataset, dataset.classes.names[c],
-        [&](data::Split split, const auto&) { return dataset.class_counts(split)[c]; }));
+    rows.push_back(splits.row(dataset.classes.names[c],
+                              [&](data::Split split, const auto&) { return counts[split][c]; }));
   }
-  rows.push_back(across_splits(dataset, "All samples",
-                               [](data::Split, const auto& members) { return members.size(); }));
+  rows.push_back(
+      splits.row("All samples", [](data::Split, const auto& members) { return members.size(); }));
   if (dataset.knows_patients()) {
-    rows.push_back(across_splits(dataset, "Patients", [&](data::Split, const auto& members) {
+    rows.push_back(splits.row("Patients", [&](data::Split, const auto& members) {
       return eval::count_people(dataset, members);
     }));
   }
   return rows;
 }
 
+/// Of a column's numbers. Those of one or two people would give their own away.
+inline std::string mean_and_deviation(const data::Dataset& dataset, const std::string& column,
+                                      const std::vector<Index>& samples) {
+  std::vector<double> numbers;
+  for (const Index i : samples) {
+    if (const auto number = text::number(dataset.samples[i].facts.at(column)))
+      numbers.push_back(*number);
+  }
+  if (numbers.size() < 2 || eval::count_people(dataset, samples) < 3) return "too few";
+  const eval::Spread spread(numbers);
+  return join_text(text::fixed(spread.mean, 1), " (", text::fixed(std::sqrt(spread.variance), 1),
+                   ")");
+}
+
 /// Only the header, if the dataset has no columns to describe.
 inline Rows cohort_table(const data::Dataset& dataset) {
-  Rows rows{
-      across_splits(dataset, "Samples", [](data::Split split, const auto&) { return split; })};
+  const SplitColumns splits(dataset);
+  Rows rows{splits.header("Samples")};
   std::string described;
   for (const eval::Subgroup& group : eval::subgroups(dataset)) {
     if (std::exchange(described, group.column) != group.column &&
         is_mostly_numbers(dataset, group.column)) {
-      rows.push_back(across_splits(
-          dataset, group.column + ", mean (SD)",
-          [&](data::Split, const std::vector<Index>& members) {
-            double count = 0, sum = 0, squares = 0;
-            for (const Index i : members) {
-              if (const auto x = text::number(dataset.samples[i].facts.at(group.column)))
-                ++count, sum += *x, squares += *x * *x;
-            }
-            if (count < 2 || eval::count_people(dataset, members) < 3)
-              return std::string("too few");
-            const double deviation =
-                std::sqrt(std::max(squares - sum * sum / count, 0.0) / (count - 1));
-            return join_text(text::fixed(sum / count, 1), " (", text::fixed(deviation, 1), ")");
+      rows.push_back(
+          splits.row(group.column + ", mean (SD)", [&](data::Split, const auto& members) {
+            return mean_and_deviation(dataset, group.column, members);
           }));
     }
-    rows.push_back(across_splits(
-        dataset, group.column + ": " + group.name,
-        [&](data::Split split, const std::vector<Index>& members) {
-          const Index count = std::ranges::count(group.samples, split,
-                                                 [&](Index i) { return dataset.samples[i].split; });
-          return join_text(count, " (", (200 * count / std::ssize(members) + 1) / 2, "%)");
-        }));
+    const auto share = [&](data::Split split, const std::vector<Index>& members) {
+      const Index count = std::ranges::count(group.samples, split,
+                                             [&](Index i) { return dataset.samples[i].split; });
+      return join_text(count, " (", (200 * count / std::ssize(members) + 1) / 2, "%)");
+    };
+    rows.push_back(splits.row(group.column + ": " + group.name, share));
   }
+  return rows;
+}
+
+/// A row for each setting that has a value, but for lists and those that are `left_out`.
+template <class AnySettings>
+Rows setting_rows(AnySettings settings, const std::set<std::string>& left_out = {}) {
+  Rows rows{{"Setting", "Value"}};
+  const auto add = [&]<class Value>(const std::string& name, const Value& value, const char*) {
+    if constexpr (!std::is_same_v<Value, std::vector<std::string>>) {
+      if (!left_out.contains(name) && !join_text(value).empty())
+        rows.push_back({name, join_text(value)});
+    }
+  };
+  for_each_setting(settings, add);
   return rows;
 }
 
@@ -98,26 +135,17 @@ inline Rows settings_table(train::Settings settings, bool has_images) {
     settings.policy =
         "a local file; unless its search had this split, it may have seen the test samples";
   Row changes;
-  std::map<std::string, bool> is_augmentation;
+  std::set<std::string> left_out{"data"};
+  if (!has_images) left_out.insert({"fit", "normalise"});
   data::Augmentation none = data::Augmentation::none();
   const std::string unchanged = "\n" + train::record_settings(none);
   train::for_each_setting(
       settings.augmentation, [&](const char* name, const auto& value, const char*) {
-        is_augmentation[name] = true;
+        left_out.insert(name);
         if (unchanged.find("\n" + train::record_line(name, value)) == std::string::npos)
           changes.push_back(join_text(name, " ", value));
       });
-  Rows rows{{"Setting", "Value"}};
-  for_each_setting(settings,
-                   [&]<class Value>(const std::string& name, const Value& value, const char*) {
-                     if constexpr (!std::is_same_v<Value, std::vector<std::string>>) {
-                       const bool is_for_images = name == "fit" || name == "normalise";
-                       if (name == "data" || is_augmentation[name] || join_text(value).empty() ||
-                           (is_for_images && !has_images))
-                         return;
-                       rows.push_back({name, join_text(value)});
-                     }
-                   });
+  Rows rows = setting_rows(settings, left_out);
   if (settings.policy == "search" && !settings.policy_search.empty())
     rows.push_back({"policy-search", text::listed(settings.policy_search)});
   if (has_images)
