@@ -38,23 +38,18 @@ inline Image angle_phantom(Index label, Index size, Random random) {
                        random.uniform(0.35, 0.45)};
   const std::array enamel{0.95, random.uniform(0.88, 0.95), random.uniform(0.72, 0.88)};
 
-  Image image(size, size, 3);
-  auto level = image.samples().begin();
-  const auto place = [&](Index pixel) {
-    return static_cast<double>(2 * pixel + 1) / static_cast<double>(size) - 1;
-  };
-  for (Index i = 0; i < size * size; ++i) {
-    const double x = place(i % size);
-    const double y = place(i / size) - bite - tilt * x;
+  const Image image = detail::draw_square<3>(size, [&](double x, double down) {
+    const double y = down - bite - tilt * x;
     const auto [tooth, filling] = detail::tooth_and_filling(
         forward * x - middle - std::copysign(0.5, y) * lower_ahead, std::abs(y));
     const double beyond_the_gap = detail::step(std::abs(y) - 0.2, 0.1);
+    std::array<double, 3> colour{};
     for (int c = 0; c < 3; ++c) {
       const double ground = std::lerp(0.15, gum[c], beyond_the_gap);
-      *level++ = data::to_level(255 * light *
-                                std::lerp(std::lerp(ground, enamel[c], tooth), 0.3, filling));
+      colour[c] = light * std::lerp(std::lerp(ground, enamel[c], tooth), 0.3, filling);
     }
-  }
+    return colour;
+  });
   return data::add_noise(image, 0.03, random);
 }
 

@@ -1,3 +1,4 @@
+// The geometric rule for CVM stages, as one more rater of a dataset.
 #pragma once
 
 #include <optional>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -21,6 +22,22 @@ inline double in_ellipse(double x, double y, double half_width, double half_heig
                          double blur = 0.02) {
   return step((1 - std::hypot(x / half_width, y / half_height)) * std::min(half_width, half_height),
               blur);
+}
+
+// `shades_at(x, y)` gives a pixel's channels from 0 to 1, row by row. x runs right and y down, both
+// from -1 to 1 across the picture.
+template <int Channels, class Shades>
+Image draw_square(Index size, const Shades& shades_at) {
+  const auto place = [size](Index pixel) {
+    return static_cast<double>(2 * pixel + 1) / static_cast<double>(size) - 1;
+  };
+  Image image(size, size, Channels);
+  auto level = image.samples().begin();
+  for (Index i = 0; i < size * size; ++i) {
+    const std::array<double, Channels> shades = shades_at(place(i % size), place(i / size));
+    for (const double shade : shades) *level++ = data::to_level(255 * shade);
+  }
+  return image;
 }
 
 }  // namespace detail

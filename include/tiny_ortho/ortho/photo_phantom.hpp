@@ -91,18 +91,9 @@ class Sitter {
 inline Image photo_phantom(PhotoKind kind, const std::string& view, Index size,
                            const Random& patient, Random camera) {
   const detail::Sitter sitter(patient);
-  Image image(size, size, 3);
-  auto level = image.samples().begin();
-  const auto place = [&](Index pixel) {
-    return static_cast<double>(2 * pixel + 1) / static_cast<double>(size) - 1;
-  };
-  for (Index i = 0; i < size * size; ++i) {
-    const double x = place(i % size);
-    const double y = place(i / size);
-    for (const double shade :
-         kind == PhotoKind::facial ? sitter.face(view, x, y) : sitter.mouth(view, x, y))
-      *level++ = data::to_level(255 * shade);
-  }
+  Image image = detail::draw_square<3>(size, [&](double x, double y) {
+    return kind == PhotoKind::facial ? sitter.face(view, x, y) : sitter.mouth(view, x, y);
+  });
   const double reach = 0.05 * static_cast<double>(size);
   image = data::warp(image, {camera.uniform(-6, 6), camera.uniform(0.9, 1.1),
                              camera.uniform(-reach, reach), camera.uniform(-reach, reach)});

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -124,17 +125,9 @@ class Palate {
 inline Image suture_phantom(SutureStage stage, Index size, const Random& random) {
   const detail::Palate palate(stage, random.fork(0));
   Random scanner = random.fork(1);
-  const auto position = [size](Index pixel) {
-    return static_cast<double>(2 * pixel + 1) / static_cast<double>(size) - 1;
-  };
-  Image image(size, size, 1);
-  const auto levels = image.samples();
-  for (Index i = 0; i < size * size; ++i) {
-    const double density = palate.density(position(i % size), position(i / size));
-    const double measured = std::clamp(scanner.normal(density, palate.noise()), 0.0, 1.0);
-    levels[i] = static_cast<std::uint8_t>(std::lround(255 * measured));
-  }
-  return image;
+  return detail::draw_square<1>(size, [&](double x, double y) {
+    return std::array{scanner.normal(palate.density(x, y), palate.noise())};
+  });
 }
 
 struct PhantomOptions {
