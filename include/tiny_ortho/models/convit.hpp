@@ -158,14 +158,12 @@ class Convit : public nn::Module {
 template <Index Heads>
 constexpr Architecture convit(const char* name, const char* weights) {
   const auto adapt = [](Adaptation& pretrained) { pretrained.resample_positions(0); };
-  return {name,
-          build<Convit, ConvitConfig{Heads}>,
-          {},
-          weights,
-          "head",
-          {"blocks.11.norm1", 16},
-          gentle_training,
-          adapt};
+  return {.name = name,
+          .build = build<Convit, ConvitConfig{Heads}>,
+          .default_weights = weights,
+          .grad_cam = {"blocks.11.norm1", 16},
+          .training = gentle_training,
+          .adapt = adapt};
 }
 
 inline constexpr Architecture convit_tiny = convit<4>("convit_tiny", "timm/convit_tiny.fb_in1k");

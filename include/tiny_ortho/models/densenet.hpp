@@ -95,9 +95,11 @@ class DenseNet : public ConvPart {
 
 template <Index... Depths>
 constexpr Architecture densenet(const char* name, const char* weights) {
-  return {name,         build<DenseNet, DenseNetConfig{{Depths...}}>,
-          {},           weights,
-          "classifier", {"features.norm5"}};
+  return {.name = name,
+          .build = build<DenseNet, DenseNetConfig{{Depths...}}>,
+          .default_weights = weights,
+          .head = "classifier",
+          .grad_cam = {"features.norm5"}};
 }
 
 // clang-format off

@@ -49,7 +49,12 @@ constexpr Architecture efficientnet(const char* name, const char* weights,
     return std::make_shared<MobileNet>(Base().scaled(WidthPercent / 100.0, DepthPercent / 100.0),
                                        options);
   };
-  return {name, make, input, weights, "classifier", {"bn2"}};
+  return {.name = name,
+          .build = make,
+          .preprocessing = input,
+          .default_weights = weights,
+          .head = "classifier",
+          .grad_cam = {"bn2"}};
 }
 
 // clang-format off

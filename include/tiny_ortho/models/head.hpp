@@ -1,3 +1,4 @@
+// The last part of every classifier, which fine-tuning replaces.
 #pragma once
 
 #include "tiny_ortho/models/options.hpp"

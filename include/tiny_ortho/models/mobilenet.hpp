@@ -30,7 +30,11 @@ constexpr Architecture mobilenetv2(const char* name, const char* weights) {
   const auto make = [](const Options& options) -> std::shared_ptr<nn::Module> {
     return std::make_shared<MobileNet>(mobilenetv2_config().scaled(WidthPercent / 100.0), options);
   };
-  return {name, make, {}, weights, "classifier", {"bn2"}};
+  return {.name = name,
+          .build = make,
+          .default_weights = weights,
+          .head = "classifier",
+          .grad_cam = {"bn2"}};
 }
 
 // clang-format off

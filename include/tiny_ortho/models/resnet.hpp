@@ -138,12 +138,12 @@ inline ResNetConfig resnet_config(const std::string& name) {
 
 template <int Row>
 constexpr Architecture resnet(const char* weights, const Preprocessing& input = bilinear_input) {
-  return {resnet_configs[Row].name,
-          build<ResNet, resnet_configs[Row].config>,
-          input,
-          weights,
-          "fc",
-          {"layer4"}};
+  return {.name = resnet_configs[Row].name,
+          .build = build<ResNet, resnet_configs[Row].config>,
+          .preprocessing = input,
+          .default_weights = weights,
+          .head = "fc",
+          .grad_cam = {"layer4"}};
 }
 
 // clang-format off

@@ -99,10 +99,13 @@ class Vgg : public nn::Module {
 
 template <Index... Depths>
 constexpr Architecture vgg(const char* name, const char* weights) {
-  return {name,           build<Vgg, VggConfig{{Depths...}}>,
-          bilinear_input, weights,
-          "head.fc",      {"features"},
-          gentle_training};
+  return {.name = name,
+          .build = build<Vgg, VggConfig{{Depths...}}>,
+          .preprocessing = bilinear_input,
+          .default_weights = weights,
+          .head = "head.fc",
+          .grad_cam = {"features"},
+          .training = gentle_training};
 }
 
 inline constexpr Architecture vgg11 = vgg<1, 1, 2, 2, 2>("vgg11", "timm/vgg11.tv_in1k");

@@ -98,14 +98,13 @@ constexpr Architecture vit(const char* name, const char* weights,
     if (Enhanced && !pretrained.has_part("stem")) pretrained.keep_fresh("stem");
     pretrained.resample_positions(1);
   };
-  return {name,
-          make,
-          square_input(224, 0.9, true),
-          weights,
-          "head",
-          {last_norm, Patch},
-          gentle_training,
-          adapt};
+  return {.name = name,
+          .build = make,
+          .preprocessing = square_input(224, 0.9, true),
+          .default_weights = weights,
+          .grad_cam = {last_norm, Patch},
+          .training = gentle_training,
+          .adapt = adapt};
 }
 
 /// Small enough to learn from scratch in seconds, for demos and tests.
