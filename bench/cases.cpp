@@ -1,10 +1,9 @@
 #include "cases.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <memory>
-#include <sstream>
 
+#include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/cpu/ceiling.hpp"
 #include "tiny_ortho/ops/replay.hpp"
 #include "tiny_ortho/tiny_ortho.hpp"
@@ -202,13 +201,6 @@ constexpr Kind kinds[] = {
      }},
 };
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
-}
-
 // Reads one field of a name into `request`, and says whether it fits that field of the form.
 bool read_field(const std::string& form, const std::string& field, Request& request) {
   if (form == "{PRECISION,int8}") {
@@ -223,21 +215,19 @@ bool read_field(const std::string& form, const std::string& field, Request& requ
     request.variant = form == "NAME" ? models::find(field).name : field;
     return form == "NAME" || field == "fwd" || field == "fwdbwd";
   }
-  for (const std::string& text : split(field, 'x')) {
-    Index& size = request.sizes.emplace_back();
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, size).ptr != end || size < 1) return false;
-  }
-  return request.sizes.size() == split(form, 'x').size();
+  for (const std::string& size : text::split(field, 'x'))
+    request.sizes.push_back(text::number<Index>(size).value_or(0));
+  return std::ranges::min(request.sizes) > 0 &&
+         request.sizes.size() == text::split(form, 'x').size();
 }
 
 }  // namespace
 
 Setup parse_case(const std::string& name) {
-  const std::vector<std::string> fields = split(name, '/');
+  const std::vector<std::string> fields = text::split(name, '/');
   for (const Kind& kind : kinds) {
-    const std::vector<std::string> form = split(kind.form, '/');
-    if (fields.empty() || fields[0] != form[0]) continue;
+    const std::vector<std::string> form = text::split(kind.form, '/');
+    if (fields[0] != form[0]) continue;
     Request request;
     bool fits = fields.size() == form.size();
     for (std::size_t i = 1; fits && i < form.size(); ++i)
