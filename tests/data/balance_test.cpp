@@ -7,6 +7,8 @@
 
 #include "tiny_ortho/data/derive.hpp"
 #include "tiny_ortho/data/filters.hpp"
+#include "tiny_ortho/data/fitted_images.hpp"
+#include "tiny_ortho/data/loader.hpp"
 #include "tiny_ortho/data/sampler.hpp"
 #include "tiny_ortho/ortho/suture_phantom.hpp"
 
@@ -51,6 +53,26 @@ TEST_CASE("under- and oversampling even the classes once, and lose no rare sampl
     CHECK(rare_in(first) == each);
     CHECK(std::ssize(std::set(first.begin(), first.end())) == 100 + each);
     CHECK(first == epoch_of(sampler));
+  }
+}
+
+TEST_CASE("a loader balances by its own split's labels, and draws from no other split") {
+  data::Dataset dataset{.classes = {{"rare", "common", "held out"}},
+                        .read = [](Index /*sample*/) { return Image(1, 1, 1); }};
+  for (Index i = 0; i < 1000; ++i) {
+    dataset.samples.push_back({.label = 2, .split = data::Split::test});
+    dataset.samples.push_back({.label = i < 900 ? 1 : 0});
+  }
+  const data::FittedImages images(dataset, {.width = 1, .height = 1});
+  for (const data::Balance balance :
+       {data::Balance::sampler, data::Balance::undersample, data::Balance::oversample}) {
+    data::Loader loader(images, data::Split::train, {.batch = 500, .balance = balance});
+    std::vector<Index> counts(3);
+    for (const auto& batch : loader) {
+      for (const Index label : batch.labels.to_vector<Index>()) ++counts[label];
+    }
+    CHECK(counts[2] == 0);
+    CHECK(std::abs(counts[0] - counts[1]) < counts[0] / 5);
   }
 }
 

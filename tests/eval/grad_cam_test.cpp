@@ -7,19 +7,31 @@
 
 using namespace tiny_ortho;
 
+namespace {
+
+// The real one's dense layers take half a gigabyte.
+models::Architecture narrow_vgg() {
+  models::Architecture narrow = models::vgg11;
+  narrow.build = models::build<models::Vgg, models::VggConfig{{1, 1, 1, 1, 1}, 4, 32}>;
+  return narrow;
+}
+
+}  // namespace
+
 TEST_CASE("every family gives a map on its grid, frozen or not, and no weight gets a gradient") {
-  for (const char* name :
-       {"resnet18", "densenet121", "inception_v3", "mobilenetv2_050", "efficientnet_b0",
-        "vit_mini_patch8_48", "swin_tiny_patch4_window7_224", "convit_tiny", "photo_cnn_facial"}) {
-    CAPTURE(name);
+  for (const models::Architecture& architecture :
+       {models::resnet18, narrow_vgg(), models::densenet121, models::inception_v3,
+        models::mobilenetv2_050, models::efficientnet_b0, models::vit_mini_patch8_48,
+        models::enhanced_vit_mini_patch8_48, models::swin_tiny_patch4_window7_224,
+        models::convit_tiny, models::photo_cnn_facial}) {
+    CAPTURE(std::string(architecture.name));
     manual_seed(0);
-    const Classifier classifier =
-        Classifier::create(models::find(name), {{"a", "b", "c"}, 128, 96});
+    const Classifier classifier = Classifier::create(architecture, {{"a", "b", "c"}, 128, 96});
     const Image image = noise_image(50, 40, 3);
     std::vector<Tensor> maps;
     for (const Index label : {0, 1, 2}) maps.push_back(eval::explain(classifier, image, label).map);
     CHECK(Extent(maps[0].size(0), maps[0].size(1)) ==
-          summarise(models::find(name), classifier.options()).grad_cam_grid);
+          summarise(architecture, classifier.options()).grad_cam_grid);
     CHECK(min(stack(maps)).item() == 0);
     CHECK(max(stack(maps)).item() == 1);
     for (const Tensor& parameter : classifier.model().parameters())

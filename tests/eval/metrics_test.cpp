@@ -93,7 +93,7 @@ TEST_CASE("kappa is undefined when chance alone would agree fully") {
   const eval::Metrics metrics = eval::measure({{1, {0.1, 0.8, 0.1}}}, three_stages());
   CHECK(metrics.accuracy == 1);
   CHECK_FALSE(metrics.kappa);
-  CHECK(metrics.undefined.contains("kappa"));
+  CHECK(metrics.undefined.at("kappa") == "every label and prediction is the same class");
 }
 
 TEST_CASE("weighted kappas need ordered classes") {

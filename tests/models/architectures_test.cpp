@@ -1,6 +1,7 @@
 #include "small_models.hpp"
 #include "tensor_checks.hpp"
 #include "tiny_ortho/models/summary.hpp"
+#include "tiny_ortho/models/transfer.hpp"
 
 using namespace tiny_ortho;
 
@@ -148,6 +149,27 @@ TEST_CASE("an enhanced ViT with a zeroed stem is the plain one") {
   enhanced->load_state_dict(state);
   const Tensor images = randn({2, 16, 24, 3});
   CHECK(relative_error(enhanced->forward(images), plain->forward(images)) == 0);
+}
+
+TEST_CASE("a whole Swin loads from either key layout") {
+  const small_models::Family swin = small_models::all()[2];
+  const auto published = swin.create();
+  StateDict old_layout{{"layers.0.blocks.1.attn_mask", zeros({1})}};
+  for (const auto& [name, tensor] : published->state_dict()) {
+    std::string old = text::replaced(name, "head.fc.", "head.");
+    for (const int stage : {1, 2, 3})
+      old =
+          text::replaced(old, join_text(stage, ".downsample"), join_text(stage - 1, ".downsample"));
+    old_layout[old] = tensor;
+  }
+  const Tensor images = randn(swin.input.inserting(0, 2));
+  published->eval();
+  for (const StateDict& state : {published->state_dict(), old_layout}) {
+    const auto model = swin.create();
+    load_state(*model, state, "published", models::swin_tiny_patch4_window7_224);
+    model->eval();
+    CHECK(relative_error(model->forward(images), published->forward(images)) < 1e-6);
+  }
 }
 
 TEST_CASE("wrong names, sizes and layouts are explained") {
