@@ -8,6 +8,7 @@ from pathlib import Path
 import charts
 import commands
 import embedding
+import growth
 import memory
 import speed
 import timing
@@ -127,6 +128,7 @@ PARTS: dict[str, Callable[[Setup], str]] = {
     "autoaugment": policy_search,
     "memory": peak_memory,
     "commands": whole_commands,
+    "growth": lambda setup: growth.table(setup.program("tiny-ortho")),
     "startup": lambda setup: embedding.startup(setup.program("tiny-ortho").parent),
     "int8": lambda setup: embedding.int8(setup.bench, setup.rounds),
     "ladder": ladder,

@@ -82,6 +82,12 @@ if(TARGET tiny_ortho::hub AND TARGET tiny_ortho::tables AND TARGET tiny_ortho::m
   target_compile_options(doc_samples PRIVATE -O0 -Wno-shadow -Wno-unused -Wno-return-type)
 endif()
 
+# For `./run full`.
+add_executable(every-model EXCLUDE_FROM_ALL build/every_model.cpp)
+target_link_libraries(every-model PRIVATE tiny_ortho::tiny_ortho $<TARGET_FILE:tiny_ortho::compiled> -static)
+target_compile_definitions(every-model PRIVATE TINY_ORTHO_COMPILED)
+add_dependencies(every-model tiny_ortho::compiled)
+
 # The programs that `./run parity` drives.
 add_executable(parity-probe EXCLUDE_FROM_ALL parity/probe.cpp)
 target_link_libraries(parity-probe PRIVATE tiny_ortho::compiled

@@ -41,7 +41,8 @@ void autoaugment(const PolicyRequest& request, Device device) {
   experiment.folder().finish(metrics);
   fmt::print(
       "Open {0}/report.html and {0}/samples.png\nTo train with the policy, add --policy "
-      "{0}/policy.json and keep the seed\n",
+      "{0}/policy.json and keep the seed\nTo see whether it beats no augmentation, give "
+      "`tiny-ortho compare` --vary policy=none,default,{0}/policy.json\n",
       request.out);
 }
 

@@ -1,4 +1,6 @@
 // train, predict, models and info, and what all commands share.
+#include <sched.h>
+
 #include "shell.hpp"
 #include "tiny_ortho/cpu/backend.hpp"
 #include "tiny_ortho/io/safetensors.hpp"
@@ -119,6 +121,13 @@ TEST_CASE("spaces after the commas in --classes do not count") {
   const Reply trained = shell(quick_training("data --classes 'E, D, C ,B, A' --out run"));
   REQUIRE_MESSAGE(trained.status == 0, trained.err);
   CHECK(has(read_file(shell / "run/config.toml"), R"(classes = ["E", "D", "C", "B", "A"])"));
+}
+
+TEST_CASE("by default, there are no more threads than the process has cores") {
+  const Shell shell;
+  const std::string pinned =
+      join_text("taskset -c ", sched_getcpu(), " '", TINY_ORTHO_PROGRAMS, "/tiny-ortho' info");
+  CHECK(shell.command(pinned).out == shell.output_of("info --threads 1"));
 }
 
 TEST_CASE("misuse gets one line and status 2") {

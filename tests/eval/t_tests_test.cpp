@@ -17,5 +17,7 @@ TEST_CASE("the two t-tests, worked by hand") {
         doctest::Approx(2 / std::sqrt(5.0 / 3)));
   CHECK(eval::corrected_t_test({1, 2, 3}, {2, 4, 6}).t.value() ==
         doctest::Approx(2 / std::sqrt(1.0 / 3 + 1.0 / 2)));
+  CHECK(eval::Spread({1, 2, 3}).corrected_interval().high ==
+        doctest::Approx(2 + 4.302653 * std::sqrt(1.0 / 3 + 1.0 / 2)));
   CHECK_FALSE(eval::corrected_t_test({0.1, 0.2, 0.7}, {0.2, 0.3, 0.8}).p);
 }

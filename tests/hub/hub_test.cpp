@@ -42,6 +42,7 @@ struct OneModel {
   Variable endpoint{"HF_ENDPOINT", server.url() + "/"};
   Variable cache{"TINY_ORTHO_CACHE", scratch.path()};
   Variable no_token{"HF_TOKEN", ""};
+  Variable online{"HF_HUB_OFFLINE", ""};
   hub::Options hasty{.patience = {.first_wait = 0, .silence = 1}};
   std::string id = "owner/net.v1";
   std::string config = R"({"architecture": "net"})";
@@ -220,6 +221,14 @@ TEST_CASE_FIXTURE(OneModel, "an id cannot lead out of the cache, and a path is n
     CHECK(hub::locate(text) == text);
   }
   CHECK(server.requests() == 0);
+}
+
+TEST_CASE_FIXTURE(OneModel, "offline, only the cache serves") {
+  const Variable offline("HF_HUB_OFFLINE", "1");
+  CHECK_THROWS_WITH(hub::download(id), Contains("HF_HUB_OFFLINE is set"));
+  CHECK(server.requests() == 0);
+  const std::filesystem::path folder = hub::download(id, hasty);
+  CHECK(hub::download(id) == folder);
 }
 
 TEST_CASE_FIXTURE(OneModel, "only a whole path that exists wins over an id") {

@@ -2,7 +2,9 @@
 #include "scratch_folder.hpp"
 #include "tensor_checks.hpp"
 #include "tiny_ortho/data/policy.hpp"
+#include "tiny_ortho/io/json.hpp"
 #include "tiny_ortho/io/safetensors.hpp"
+#include "tiny_ortho/models/landmark_detector.hpp"
 #include "tiny_ortho/train/fit.hpp"
 #include "tiny_ortho/train/run.hpp"
 
@@ -80,6 +82,33 @@ TEST_CASE("stored checkpoints go on to their result, and a newer one is refused"
   write_safetensors(scratch / "newer", read_safetensors(scratch / "checkpoint").tensors,
                     {{"checkpoint_version", "3"}});
   CHECK_ERROR(train_three_epochs(classifier, {.checkpoint = scratch / "newer"}), "use a newer");
+}
+
+TEST_CASE("a stored detector of version 1 gives its finding") {
+  const auto header = nlohmann::json::parse(read_file(folder / "detector-1.json"));
+  Random random(0);
+  StateDict weights;
+  for (const auto& [name, entry] : header.items()) {
+    if (name == "__metadata__") continue;
+    Shape shape;
+    for (const Index size : entry["shape"]) shape = shape.inserting(shape.rank(), size);
+    std::vector<float> values(shape.count());
+    const double reach =
+        shape.rank() > 1
+            ? std::sqrt(3.0 * static_cast<double>(shape[0]) / static_cast<double>(shape.count()))
+            : 0.1;
+    const double middle =
+        shape.rank() == 1 && !name.ends_with("bias") && !name.ends_with("mean") ? 1 : 0;
+    for (float& value : values)
+      value = static_cast<float>(random.uniform(middle - reach, middle + reach));
+    weights[name] =
+        to(Tensor::from(values, shape), entry["dtype"] == "F32" ? DType::fp32 : DType::int64);
+  }
+  const ScratchFolder scratch;
+  write_safetensors(scratch / "model.safetensors", weights, header["__metadata__"]);
+  const LandmarkFinding finding = load_detector(scratch.path()).find(picture(1)).value();
+  CHECK(finding.score == doctest::Approx(0).epsilon(1e-4));
+  CHECK(finding.points.at(1).value().real() == doctest::Approx(0).epsilon(1e-3));
 }
 
 TEST_CASE("a stored policy of version 1 changes an image as it did") {

@@ -52,9 +52,20 @@ struct Spread {
 
   double variance_of_mean() const { return variance / static_cast<double>(count); }
 
-  /// Of the mean, at 95%.
-  Interval interval() const {
-    const double reach = critical_t(count - 1) * std::sqrt(variance_of_mean());
+  /// For scores on k folds, whose training data overlap: the variance times 1/k + tested/learned.
+  /// Nadeau and Bengio, "Inference for the Generalization Error", 2003.
+  double corrected_variance_of_mean() const {
+    return variance_of_mean() + variance / static_cast<double>(count - 1);
+  }
+
+  /// Of the mean, at 95%, for independent scores.
+  Interval interval() const { return interval_for(variance_of_mean()); }
+  /// The same for scores on folds.
+  Interval corrected_interval() const { return interval_for(corrected_variance_of_mean()); }
+
+ private:
+  Interval interval_for(double of_mean) const {
+    const double reach = critical_t(count - 1) * std::sqrt(of_mean);
     return {mean - reach, mean + reach};
   }
 };
@@ -83,16 +94,13 @@ inline TTest independent_t_test(const std::vector<double>& first,
   return {b.mean - a.mean, a.variance_of_mean() + b.variance_of_mean(), 2 * a.count - 2};
 }
 
-/// For scores on the same k folds. The variance of their differences is multiplied by 1/k +
-/// tested/learned, for the overlap: Nadeau and Bengio, "Inference for the Generalization Error",
-/// 2003.
+/// For scores on the same k folds, by the corrected variance of their differences.
 inline TTest corrected_t_test(const std::vector<double>& first, std::vector<double> second) {
   require(first.size() == second.size(), "t-test: there are ", first.size(), " and ", second.size(),
           " scores");
   for (std::size_t i = 0; i < first.size(); ++i) second[i] -= first[i];
   const Spread gaps(second);
-  return {gaps.mean, gaps.variance_of_mean() + gaps.variance / static_cast<double>(gaps.count - 1),
-          gaps.count - 1};
+  return {gaps.mean, gaps.corrected_variance_of_mean(), gaps.count - 1};
 }
 
 }  // namespace tiny_ortho::eval

@@ -42,6 +42,7 @@ struct Options {
   std::filesystem::path cache = default_cache();
   std::string token = os::environment("HF_TOKEN");  ///< for a private or gated model
   Patience patience{};
+  bool offline = os::environment("HF_HUB_OFFLINE") == "1";  ///< then only the cache serves
 };
 
 /// Whether `text` has the form owner/name. No such id can lead out of the cache or the endpoint.
@@ -111,6 +112,7 @@ inline std::filesystem::path download(const std::string& id, const Options& opti
   std::filesystem::path folder = options.cache / id;
   try {
     if (std::filesystem::exists(folder / detail::weights_file)) return folder;
+    require(!options.offline, "cannot download ", id, ": HF_HUB_OFFLINE is set");
     const detail::StagingFolder staging{options.cache /
                                         join_text(".partial-", std::random_device()())};
     detail::download_files(id, options, staging.path);

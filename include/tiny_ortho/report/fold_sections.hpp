@@ -11,16 +11,16 @@
 namespace tiny_ortho::report {
 
 /// A column for each arm.
-inline Rows fold_mean_table(const train::CrossValidation& all) {
+inline Rows fold_mean_table(const train::CrossValidation& all, bool is_corrected = true) {
   Rows rows{{"Mean (95% interval)"}};
   for (const train::FoldedArm& arm : all.arms) rows[0].push_back(arm.name);
   for (const auto& [name, title, field] : eval::overall_figures) {
     rows.push_back({title});
     for (const train::FoldedArm& arm : all.arms) {
       const std::vector<double> scores = arm.scores(field);
-      const auto with_interval = [](const eval::Spread& spread) {
-        return join_text(shown(spread.mean), " (", shown(spread.interval().low), " to ",
-                         shown(spread.interval().high), ")");
+      const auto with_interval = [&](const eval::Spread& spread) {
+        const auto [low, high] = is_corrected ? spread.corrected_interval() : spread.interval();
+        return join_text(shown(spread.mean), " (", shown(low), " to ", shown(high), ")");
       };
       rows.back().push_back(scores.empty() ? "undefined" : with_interval(eval::Spread(scores)));
     }
@@ -64,7 +64,7 @@ inline BarChart fold_mean_chart(const train::CrossValidation& all) {
     chart.series.push_back({arm.name});
     for (const auto& figure : eval::headline_figures) {
       const eval::Spread spread(arm.scores(figure.field));
-      chart.series.back().bars.push_back({spread.mean, spread.interval()});
+      chart.series.back().bars.push_back({spread.mean, spread.corrected_interval()});
     }
   }
   return chart;
@@ -124,9 +124,11 @@ inline void add_cross_validation(Page& page, const train::CrossValidation& all) 
   page.paragraph(
       join_text("Each of ", first.folds.size(),
                 " folds tests once, while the next picks the epoch and the rest train. The "
-                "intervals come from Student's t. "
-                "They take the folds as independent, which they are not, so they are too narrow."));
+                "intervals come from Student's t, and allow for the folds' shared training data."));
   page.table("Test figures over the folds", fold_mean_table(all));
+  page.table(
+      "The same with the narrower intervals that papers often give, as if folds were independent",
+      fold_mean_table(all, false));
   page.chart("Means over the folds", svg_of(detail::fold_mean_chart(all)));
   for (std::size_t i = 1; i < all.arms.size(); ++i)
     page.table(join_text(all.arms[i].name, ", against ", first.name),

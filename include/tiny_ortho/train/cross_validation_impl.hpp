@@ -31,7 +31,9 @@ TINY_ORTHO_API std::string metrics_json(const CrossValidation& all) {
       const eval::Spread spread(scores);
       figure = {{"folds", scores},
                 {"mean", spread.mean},
-                {"interval", {spread.interval().low, spread.interval().high}}};
+                {"interval", {spread.interval().low, spread.interval().high}},
+                {"corrected_interval",
+                 {spread.corrected_interval().low, spread.corrected_interval().high}}};
       const std::vector<double> others = first.scores(field);
       if (&arm == &first || others.empty()) continue;
       figure["t_test"] = json_of(eval::independent_t_test(others, scores));
