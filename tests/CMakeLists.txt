@@ -84,9 +84,11 @@ endif()
 
 # For `./run full`.
 add_executable(every-model EXCLUDE_FROM_ALL build/every_model.cpp)
-target_link_libraries(every-model PRIVATE tiny_ortho::tiny_ortho $<TARGET_FILE:tiny_ortho::compiled> -static)
+target_link_libraries(every-model PRIVATE $<TARGET_FILE:tiny_ortho::compiled> -static)
+target_include_directories(every-model PRIVATE ${include_root})
+target_compile_features(every-model PRIVATE cxx_std_20)
 target_compile_definitions(every-model PRIVATE TINY_ORTHO_COMPILED)
-add_dependencies(every-model tiny_ortho::compiled)
+add_dependencies(every-model tiny_ortho_compiled)
 
 # The programs that `./run parity` drives.
 add_executable(parity-probe EXCLUDE_FROM_ALL parity/probe.cpp)

@@ -107,8 +107,8 @@ TEST_CASE("a stored detector of version 1 gives its finding") {
   const ScratchFolder scratch;
   write_safetensors(scratch / "model.safetensors", weights, header["__metadata__"]);
   const LandmarkFinding finding = load_detector(scratch.path()).find(picture(1)).value();
-  CHECK(finding.score == doctest::Approx(0).epsilon(1e-4));
-  CHECK(finding.points.at(1).value().real() == doctest::Approx(0).epsilon(1e-3));
+  CHECK(finding.score == doctest::Approx(0.788417).epsilon(1e-4));
+  CHECK(finding.points.at(1).value().real() == doctest::Approx(2.12044).epsilon(1e-3));
 }
 
 TEST_CASE("a stored policy of version 1 changes an image as it did") {

@@ -36,13 +36,19 @@ inline std::filesystem::path default_cache() {
   throw Error("hub: there is no home folder for the cache; set TINY_ORTHO_CACHE");
 }
 
+/// For an environment variable, as the hub's own client reads it.
+inline bool is_switched_on(const char* variable) {
+  const std::string value = text::lower_case(os::environment(variable));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
 struct Options {
   Progress progress = nullptr;
   std::string endpoint = default_endpoint();
   std::filesystem::path cache = default_cache();
   std::string token = os::environment("HF_TOKEN");  ///< for a private or gated model
   Patience patience{};
-  bool offline = os::environment("HF_HUB_OFFLINE") == "1";  ///< then only the cache serves
+  bool offline = is_switched_on("HF_HUB_OFFLINE");  ///< then only the cache serves
 };
 
 /// Whether `text` has the form owner/name. No such id can lead out of the cache or the endpoint.

@@ -102,7 +102,7 @@ class Trainer {
     history_.epochs.push_back(
         {epoch_number(), under_way_.lr, under_way_.tally.score(), validate()});
     under_way_ = {};
-    if (history_.epochs_since_best() == 0) best_ = copy_of(model_.state_dict());
+    if (history_.epochs_since_best() == 0) copy_state(best_, model_.state_dict(), "fit");
   }
 
   void learn() {
@@ -153,6 +153,7 @@ class Trainer {
 
   Score validate() {
     const NoGrad no_grad;
+    learner_.optimizer->zero_grad();  // the packed weights of evaluation mode take their place
     model_.eval();
     Tally tally;
     for (const auto& [images, labels] : validation_) {

@@ -62,11 +62,14 @@ inline void require_memory(const Settings& settings, Size size, Index samples, D
   const models::Options options{
       .width = size.width, .height = size.height, .head_hidden = settings.head_hidden};
   const Index own = ceil_div(std::clamp<Index>(samples, 1, settings.batch), ranks);
+  const auto bytes_for = [&](Index count) {
+    // The earlier pieces' gradients wait beside those of the present one.
+    const bool holds_two = count < own && settings.trainable == models::Trainable::all;
+    return training_memory(architecture, options, count, settings.trainable) +
+           (holds_two ? 4 * summarise(architecture, options).parameters : 0);
+  };
   MemoryNeed{.job = join_text(settings.model, " in batches of ", settings.batch),
-             .bytes_for =
-                 [&](Index count) {
-                   return training_memory(architecture, options, count, settings.trainable);
-                 },
+             .bytes_for = bytes_for,
              .samples = settings.training.micro_batch.largest_piece_of(own),
              .fewest = 2,
              .advice = micro_batch_advice}
