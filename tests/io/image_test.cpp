@@ -135,6 +135,17 @@ TEST_CASE("a small file cannot claim more pixels than the limit") {
   CHECK_THROWS_WITH_AS(decode_image(png), Contains("60000x5000 is over the limit"), Error);
 }
 
+TEST_CASE("a header that would mislead or tire the decoder is refused") {
+  const Image image = noise_image(2, 2, 1);
+  std::string jpeg = encode_image(image, ".jpg");
+  for (int i = 0; i < 500; ++i) jpeg.insert(jpeg.size() - 2, "\xFF\xDA\0\2", 4);
+  CHECK_THROWS_WITH_AS(decode_image(jpeg), Contains("501 scans"), Error);
+  CHECK_THROWS_WITH_AS(decode_image(encode_image(image, ".png").replace(12, 4, "CgBI")),
+                       Contains("does not start with its size"), Error);
+  CHECK_THROWS_WITH_AS(decode_image(encode_image(image, ".bmp").replace(10, 4, 4, '\xFF')),
+                       Contains("cut off"), Error);
+}
+
 TEST_CASE("writing refuses what the format cannot hold") {
   CHECK_THROWS_WITH_AS(encoded(noise_image(2, 2, 1, 16), ".jpg"), Contains("only PNG"), Error);
   CHECK_THROWS_WITH_AS(encoded(noise_image(2, 2, 1), ".gif"), Contains("image.gif"), Error);

@@ -4,11 +4,12 @@
 #pragma once
 
 #include <gdcmImageApplyLookupTable.h>
-#include <gdcmImageReader.h>
+#include <gdcmPixmapReader.h>
 #include <gdcmSequenceOfItems.h>
 #include <gdcmTrace.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <sstream>
@@ -17,7 +18,7 @@
 #include <vector>
 
 #include "tiny_ortho/core/text.hpp"
-#include "tiny_ortho/io/dicom_layout.hpp"
+#include "tiny_ortho/io/dicom_copy.hpp"
 #include "tiny_ortho/io/image.hpp"
 #include "tiny_ortho/io/scan.hpp"
 
@@ -72,6 +73,13 @@ inline gdcm::DataSet dicom_setting(const gdcm::DataSet& data, std::uint16_t grou
   return {};
 }
 
+// Numbers that a file has either among its own elements, or in the sequence of such a setting.
+inline std::vector<double> dicom_own_or_setting(const gdcm::DataSet& data, std::uint16_t group,
+                                                std::uint16_t element, std::uint16_t sequence) {
+  const std::vector<double> own = dicom_numbers(data, group, element);
+  return own.empty() ? dicom_numbers(dicom_setting(data, group, sequence), group, element) : own;
+}
+
 // The first item of a modality or display sequence, in group 0028.
 inline std::optional<LookUp> dicom_look_up(const gdcm::DataSet& data, std::uint16_t element,
                                            bool is_signed) {
@@ -94,7 +102,7 @@ inline std::optional<LookUp> dicom_look_up(const gdcm::DataSet& data, std::uint1
 }
 
 // Bits above those stored may hold anything.
-inline std::vector<float> dicom_values(const gdcm::Image& image, const std::vector<char>& buffer) {
+inline std::vector<float> dicom_values(const gdcm::Pixmap& image, const std::vector<char>& buffer) {
   const gdcm::PixelFormat& format = image.GetPixelFormat();
   const std::size_t width = format.GetBitsAllocated() / 8;
   const std::int64_t range = std::int64_t{1} << format.GetBitsStored();
@@ -111,7 +119,7 @@ inline std::vector<float> dicom_values(const gdcm::Image& image, const std::vect
 }
 
 // As RGB, with each pixel's channels side by side.
-inline void dicom_colours(const gdcm::Image& image, Scan& scan) {
+inline void dicom_colours(const gdcm::Pixmap& image, Scan& scan) {
   const Index pixels = scan.width * scan.height;
   const std::vector<float> stored = scan.values;
   const bool has_planes = image.GetPlanarConfiguration() == 1;
@@ -132,10 +140,15 @@ inline void dicom_colours(const gdcm::Image& image, Scan& scan) {
   }
 }
 
-inline void dicom_greys(const gdcm::DataSet& data, const gdcm::Image& image, Scan& scan) {
+inline void dicom_greys(const gdcm::DataSet& data, const gdcm::Pixmap& image, Scan& scan) {
   const bool is_signed = image.GetPixelFormat().GetPixelRepresentation() == 1;
-  const double slope = dicom_number(data, 0x0028, 0x1053).value_or(image.GetSlope());
-  const double intercept = dicom_number(data, 0x0028, 0x1052).value_or(image.GetIntercept());
+  const auto rescaling = [&](std::uint16_t element, double otherwise) {
+    const std::vector<double> numbers = dicom_own_or_setting(data, 0x0028, element, 0x9145);
+    return numbers.empty() ? otherwise : numbers.front();
+  };
+  const double slope = rescaling(0x1053, 1);
+  const double intercept = rescaling(0x1052, 0);
+  require(std::abs(slope) < 1e20 && std::abs(intercept) < 1e20, "its rescaling is damaged");
   const std::optional<LookUp> modality = dicom_look_up(data, 0x3000, is_signed);
   for (float& value : scan.values)
     value = static_cast<float>(modality ? (*modality)(value) : value * slope + intercept);
@@ -158,28 +171,33 @@ inline void dicom_greys(const gdcm::DataSet& data, const gdcm::Image& image, Sca
       image.GetPhotometricInterpretation() == gdcm::PhotometricInterpretation::MONOCHROME1;
 }
 
-// GDCM goes by the file's class, and CBCT exports often put a CT's fields in another.
-inline void dicom_geometry(const gdcm::DataSet& data, const gdcm::Image& image, Scan& scan) {
-  const auto own_or = [](const std::vector<double>& own, std::size_t count, const double* gdcm_s) {
-    return own.size() == count ? own : std::vector(gdcm_s, gdcm_s + count);
+// Whatever the file's class, since CBCT exports often put a CT's fields in another.
+inline void dicom_geometry(const gdcm::DataSet& data, Scan& scan) {
+  if (const auto origin = dicom_own_or_setting(data, 0x0020, 0x0032, 0x9113); origin.size() == 3)
+    std::ranges::copy(origin, scan.origin.begin());
+  if (const auto axes = dicom_own_or_setting(data, 0x0020, 0x0037, 0x9116); axes.size() == 6) {
+    scan.across = {axes[0], axes[1], axes[2]};
+    scan.down = {axes[3], axes[4], axes[5]};
+  }
+  const auto is_spacing = [](const std::vector<double>& pixel) {
+    return pixel.size() == 2 && pixel[0] > 0 && pixel[1] > 0;
   };
-  std::ranges::copy(own_or(dicom_numbers(data, 0x0020, 0x0032), 3, image.GetOrigin()),
-                    scan.origin.begin());
-  const std::vector<double> axes =
-      own_or(dicom_numbers(data, 0x0020, 0x0037), 6, image.GetDirectionCosines());
-  scan.across = {axes[0], axes[1], axes[2]};
-  scan.down = {axes[3], axes[4], axes[5]};
-  std::copy_n(image.GetSpacing(), 3, scan.spacing.begin());
-  if (const std::vector<double> pixel = dicom_numbers(data, 0x0028, 0x0030); pixel.size() == 2)
-    scan.spacing = {pixel[1], pixel[0], scan.spacing[2]};
-  // The detector's own spacing serves where none is calibrated to the patient.
+  // Each counts for more than the one before: a scanned film's, the detector's, the patient's.
+  const gdcm::DataSet enhanced = dicom_setting(data, 0x0028, 0x9110);
+  for (const auto& pixel :
+       {dicom_numbers(data, 0x0018, 0x2010), dicom_numbers(enhanced, 0x0028, 0x0030)}) {
+    if (is_spacing(pixel)) scan.spacing = {pixel[1], pixel[0], 1};
+  }
   for (const auto& pixel :
        {dicom_numbers(data, 0x0018, 0x1164), dicom_numbers(data, 0x0028, 0x0030)}) {
-    if (pixel.size() == 2 && pixel[0] > 0 && pixel[1] > 0)
-      scan.stated_spacing = {pixel[1], pixel[0]};
+    if (!is_spacing(pixel)) continue;
+    scan.spacing = {pixel[1], pixel[0], 1};
+    scan.stated_spacing = {pixel[1], pixel[0]};
   }
-  scan.spacing[2] = dicom_number(data, 0x0018, 0x0088)
-                        .value_or(dicom_number(data, 0x0018, 0x0050).value_or(scan.spacing[2]));
+  for (const gdcm::DataSet* place : {&enhanced, &data}) {
+    scan.spacing[2] = dicom_number(*place, 0x0018, 0x0088)
+                          .value_or(dicom_number(*place, 0x0018, 0x0050).value_or(scan.spacing[2]));
+  }
   for (Index frame = 0; frame < scan.frames; ++frame) {
     const std::vector<double> origin = dicom_numbers(
         dicom_item(dicom_item(data, 0x5200, 0x9230, frame), 0x0020, 0x9113), 0x0020, 0x0032);
@@ -188,7 +206,7 @@ inline void dicom_geometry(const gdcm::DataSet& data, const gdcm::Image& image, 
   }
 }
 
-inline Scan scan_of(const gdcm::DataSet& data, const gdcm::Image& image) {
+inline Scan scan_of(const gdcm::DataSet& data, const gdcm::Pixmap& image) {
   const gdcm::PixelFormat& format = image.GetPixelFormat();
   Scan scan;
   scan.width = image.GetColumns();
@@ -210,7 +228,7 @@ inline Scan scan_of(const gdcm::DataSet& data, const gdcm::Image& image) {
   if (scan.channels == 3) dicom_colours(image, scan);
   if (scan.channels == 1) dicom_greys(data, image, scan);
 
-  dicom_geometry(data, image, scan);
+  dicom_geometry(data, scan);
   scan.series = std::hash<std::string>()(dicom_bytes(data, 0x0020, 0x000E));
   return scan;
 }
@@ -220,23 +238,18 @@ inline Scan scan_of(const gdcm::DataSet& data, const gdcm::Image& image) {
 inline Scan decode_dicom(std::string_view file) try {
   [[maybe_unused]] static const bool silenced =
       (gdcm::Trace::SetWarning(false), gdcm::Trace::SetError(false), true);
-  std::istringstream stream{std::string(detail::through_dicom_pixels(file))};
-  gdcm::ImageReader reader;
+  std::istringstream stream{detail::checked_dicom_copy(file)};
+  gdcm::PixmapReader reader;
   reader.SetStream(stream);
   require(reader.Read(), "the DICOM file is damaged, or holds no image");
-  const gdcm::Image& image = reader.GetImage();
-  Image::check_size(image.GetColumns(), image.GetRows());
-  constexpr Index most_voxels = Index{1} << 30;
-  require(image.GetNumberOfDimensions() < 3 ||
-              image.GetDimension(2) <= most_voxels / image.GetColumns() / image.GetRows(),
-          "its frames are over the limit of ", most_voxels, " pixels in all");
+  const gdcm::Pixmap& image = reader.GetPixmap();
   if (image.GetPhotometricInterpretation() != gdcm::PhotometricInterpretation::PALETTE_COLOR) {
     return detail::scan_of(reader.GetFile().GetDataSet(), image);
   }
   gdcm::ImageApplyLookupTable palette;
   palette.SetInput(image);
   require(palette.Apply(), "its palette is damaged");
-  return detail::scan_of(reader.GetFile().GetDataSet(), palette.GetOutput());
+  return detail::scan_of(reader.GetFile().GetDataSet(), palette.GetOutputAsPixmap());
 } catch (const gdcm::Exception&) {
   throw Error("the DICOM file is damaged");
 }

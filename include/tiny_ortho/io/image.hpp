@@ -31,7 +31,10 @@ inline bool add_image_format(const ImageFormat& format) {
 
 namespace detail {
 inline void (*turbojpeg_decoder)(std::string_view file, Image& image) = nullptr;
-}
+
+// Undoes Deflate, for formats that pack a whole file with it.
+TINY_ORTHO_API std::string inflated(std::string_view deflated);
+}  // namespace detail
 
 inline Place size_of(const Image& image) {
   return {static_cast<double>(image.width()), static_cast<double>(image.height())};

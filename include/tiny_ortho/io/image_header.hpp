@@ -8,6 +8,7 @@
 
 #include "tiny_ortho/core/shape.hpp"
 #include "tiny_ortho/io/bytes.hpp"
+#include "tiny_ortho/io/limits.hpp"
 #include "tiny_ortho/io/pixels.hpp"
 
 namespace tiny_ortho::detail {
@@ -29,6 +30,7 @@ inline ImageHeader jpeg_header(std::string_view file) {
     return static_cast<Index>(read_number(file, offset, size, ByteOrder::big));
   };
   ImageHeader header;
+  Index scans = 0;
   for (std::size_t at = 2;; ++at) {
     at = file.find('\xFF', at);
     require(at < file.size() - 1, "the file is cut off: its ", file.size(),
@@ -48,6 +50,8 @@ inline ImageHeader jpeg_header(std::string_view file) {
       header.is_plain_jpeg = number(at + 9, 1) == header.channels;
     } else if (marker <= 0xCF) {
       require(marker == 0xC4, "lossless or arithmetic-coded JPEG is not supported");
+    } else if (marker == 0xDA) {
+      limits::jpeg_scans.check(++scans);
     } else if (marker == 0xE1 && header.exif.empty() && file.substr(at + 4).starts_with("Exif")) {
       header.exif = file.substr(at + 4, length - 2);
     }
@@ -63,6 +67,7 @@ inline ImageHeader png_header(std::string_view file) {
   ImageHeader header;
   header.width = number(16, 4);
   header.height = number(20, 4);
+  require(file.substr(12, 4) == "IHDR", "the PNG is damaged: it does not start with its size");
   header.bits = number(24, 1) == 16 ? 16 : 8;
   header.channels = number(25, 1) == 0 || number(25, 1) == 4 ? 1 : 3;  // grey, or grey and alpha
   for (std::size_t at = png_signature.size();;) {
@@ -87,7 +92,7 @@ inline ImageHeader bmp_header(std::string_view file) {
   header.height = std::abs(number(18 + field, field));  // negative if the top row comes first
   Image::check_size(header.width, header.height);
   const Index row_bytes = 4 * ceil_div(header.width * number(20 + 2 * field, 2), 32);
-  check_length(file, number(10, 4) + header.height * row_bytes);
+  check_length(file, static_cast<std::uint32_t>(number(10, 4)) + header.height * row_bytes);
   return header;
 }
 

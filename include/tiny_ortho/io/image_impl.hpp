@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
-#include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -103,15 +102,27 @@ inline std::string encode_16_bit_png(const Image& image) {
                    png_chunk("IEND", ""));
 }
 
+TINY_ORTHO_API std::string inflated(std::string_view deflated) {
+  constexpr Index best_ratio = 1032;
+  const Index room = std::min(best_ratio * std::ssize(deflated), limits::inflated_bytes.most);
+  const auto bytes = std::make_unique_for_overwrite<char[]>(room);  // so untouched pages are free
+  const std::string padded = join_text(deflated, "spare");          // stb reads a little ahead
+  const int size = stbi_zlib_decode_noheader_buffer(bytes.get(), static_cast<int>(room),
+                                                    padded.data(), static_cast<int>(padded.size()));
+  require(size >= 0, "it is damaged, or unpacks to over the limit of ", limits::inflated_bytes.most,
+          " bytes");
+  return {bytes.get(), static_cast<std::size_t>(size)};
+}
+
 }  // namespace detail
 
 TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& name) {
   try {
+    limits::image_bytes.check(std::ssize(bytes));
     for (const ImageFormat& format : added_image_formats()) {
       if (format.recognises(bytes)) return format.decode(bytes);
     }
     const detail::ImageHeader header = detail::image_header(bytes);
-    require(bytes.size() <= std::numeric_limits<int>::max(), "the file is over the limit of 2 GB");
     Image image(header.width, header.height, header.channels, header.bits);
     const bool is_turbo = header.is_plain_jpeg && detail::turbojpeg_decoder != nullptr;
     (is_turbo ? detail::turbojpeg_decoder : detail::decode_with_stb)(bytes, image);
@@ -122,6 +133,10 @@ TINY_ORTHO_API Image decode_image(std::string_view bytes, const std::string& nam
 }
 
 TINY_ORTHO_API Image read_image(const std::filesystem::path& path) {
+  std::error_code unreadable;  // reading the file reports it
+  const auto size = static_cast<Index>(file_size(path, unreadable));
+  require(size <= limits::image_bytes.most, "cannot read ", path.string(), ": it has ", size,
+          " bytes, which is over the limit of ", limits::image_bytes.most);
   return decode_image(read_file(path), path.string());
 }
 

@@ -1,0 +1,54 @@
+// What GDCM gets to see. tests/parity/test_scans.py checks what it makes of that.
+#include <doctest/doctest.h>
+
+#include "sample_dicom.hpp"
+
+namespace sample_dicom {
+namespace {
+
+void expect_refusal(const std::string& bytes, const char* cause) {
+  CHECK_THROWS_WITH_AS(checked_dicom_copy(bytes), doctest::Contains(cause), tiny_ortho::Error);
+}
+
+}  // namespace
+
+TEST_CASE("a DICOM file's copy has its pixels, and nothing of the patient") {
+  const std::string original = file();
+  const std::string copy = checked_dicom_copy(original);
+  CHECK(original.find("Doe") != std::string::npos);
+  CHECK(copy.find("Doe") == std::string::npos);
+  CHECK(copy.ends_with("abcdefgh"));
+  CHECK(checked_dicom_copy(copy) == copy);
+  CHECK(checked_dicom_copy(file({{0x00280101, words({6})}})) == copy);  // GDCM aborts at 6 in 8
+  CHECK(checked_dicom_copy(deflated(original)) == copy);
+  for (std::size_t size = 132; size < original.size(); ++size)
+    expect_refusal(original.substr(0, size), "cut off");
+}
+
+TEST_CASE("a DICOM header must describe its pixels") {
+  expect_refusal(file({{0x00280010, words({3})}}), "describes 12 bytes of pixels, but it has 8");
+  expect_refusal(file({{0x00280008, "134217729"}}), "over the limit of 1073741824");
+  expect_refusal(file({{0x00280002, words({3})}}), "3 samples");
+  expect_refusal(file({{0x00280101, words({9})}}), "9 bits in 8");
+  expect_refusal(file({{0x00280004, "PURPLE"}}), "'PURPLE'");
+  expect_refusal(file({{0x00280004, "PALETTE COLOR"}}), "palette is damaged");
+  expect_refusal(file({}, one_segment("\xF0z"), run_lengths), "compressed pixels are damaged");
+  expect_refusal(file({{0x00280008, "2"}}, one_segment("\xF9z"), run_lengths), "2 frames");
+  const std::string jpeg = encode_image(tiny_ortho::Image(40, 2, 1), ".jpg");
+  expect_refusal(file({}, jpeg, "1.2.840.10008.1.2.4.50"), "but it has 40x2");
+}
+
+TEST_CASE("a short palette is completed with its nearest entries") {
+  const std::string copy = checked_dicom_copy(file(palette(words({2, 1, 8}), "\x10\x20")));
+  CHECK(copy.find(words({256, 0, 16})) != std::string::npos);
+  CHECK(copy.find(words({0x1010, 0x1010, 0x2020, 0x2020})) != std::string::npos);
+}
+
+TEST_CASE("DICOM sequences may not nest without end") {
+  DicomValues nested{{0x00281050, "40"}};
+  for (int depth = 0; depth < 8; ++depth) nested = {{0x52009229, item(encoded(nested))}};
+  CHECK(checked_dicom_copy(file(nested)).find(encoded(nested)) != std::string::npos);
+  expect_refusal(file({{0x52009229, item(encoded(nested))}}), "9 levels of nesting");
+}
+
+}  // namespace sample_dicom
