@@ -85,3 +85,18 @@ TEST_CASE("a policy of format 1 opens, and one that would not be replayed truly 
   CHECK_ERROR(changed("tiny_ortho", "other"), "not a policy that");
   CHECK_ERROR(changed("}]}]}]}]}}", ""), "cannot read p.json");
 }
+
+TEST_CASE("a policy may be as long as the limits, and no longer") {
+  const auto reread = [](Index sub_policies, Index stages, Index steps) {
+    const data::Policy::Stage stage(steps, {"horizontal-flip", 0, 0.001});
+    data::Policy policy;
+    policy.sub_policies.assign(sub_policies, data::Policy::SubPolicy(stages, stage));
+    return data::parse_policy(policy_json(policy, {}));
+  };
+  CHECK(reread(1000, 1, 1).sub_policies.size() == 1000);
+  CHECK(reread(1, 64, 1).sub_policies[0].size() == 64);
+  CHECK(reread(1, 1, 99).sub_policies[0][0].size() == 99);  // and one choice of doing nothing
+  CHECK_ERROR(reread(1001, 1, 1), "1001 sub-policies");
+  CHECK_ERROR(reread(1, 65, 1), "65 stages");
+  CHECK_ERROR(reread(1, 1, 100), "101 choices");
+}

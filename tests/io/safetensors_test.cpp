@@ -107,7 +107,8 @@ TEST_CASE("a malformed safetensors header is refused") {
       {first + header_entry("y", "U8", "[2]", "[6,8]"), "y starts at byte 6"},
       {R"("x":{"dtype":"F32"})", "'shape' not found"},
       {R"("__metadata__":{"a":1})", "must be string"},
-      {R"("x":)" + std::string(100000, '[') + std::string(100000, ']'), "nests deeper"},
+      {R"("x":)" + std::string(100000, '[') + std::string(100000, ']'), "33 levels of nesting"},
+      {header_entry("x", "U8", "[0,4611686018427387904]", "[0,0]"), "impossible shape"},
       {"oops", "parse error"}};
   for (const auto& bad : cases) {
     CHECK_THROWS_WITH_AS(decode_safetensors(tensor_file("{" + bad.first + "}", "12345678")),
@@ -115,6 +116,14 @@ TEST_CASE("a malformed safetensors header is refused") {
   }
   CHECK_THROWS_WITH_AS(decode_safetensors("<html>Not found</html>"),
                        Contains("not a safetensors file"), Error);
+}
+
+TEST_CASE("brackets in a string are no nesting, and a refusal quotes only a part of the file") {
+  const std::string brackets = R"(\\\")" + std::string(50, '[');
+  const std::string header = R"({"__metadata__":{"a":")" + brackets + "\"}}";
+  CHECK(decode_safetensors(tensor_file(header, "")).metadata.at("a").size() == 52);
+  const std::string unclosed = "{\"" + std::string(100000, 'a');
+  CHECK_THROWS_WITH_AS(decode_safetensors(tensor_file(unclosed, "")), Contains("aaa..."), Error);
 }
 
 TEST_CASE("a failed safetensors write keeps the old file") {

@@ -108,9 +108,19 @@ TEST_CASE("a detector comes back whole from its file, and an unsure one finds no
   loaded.least_confidence = 0.9;
   CHECK_FALSE(loaded.find(image).has_value());
 
-  auto [tensors, metadata] = read_safetensors(folder / "model.safetensors");
-  metadata["landmark_detector"] =
-      text::replaced(metadata["landmark_detector"], "\"version\":1", "\"version\":2");
-  write_safetensors(folder / "newer.safetensors", tensors, metadata);
-  CHECK_ERROR(load_detector(folder / "newer.safetensors"), "use a newer tiny_ortho");
+  const TensorFile file = read_safetensors(folder / "model.safetensors");
+  const auto load_with = [&](const char* old, const char* with) {
+    const std::string changed = text::replaced(file.metadata.at("landmark_detector"), old, with);
+    write_safetensors(folder / "changed", {}, {{"landmark_detector", changed}});
+    return load_detector(folder / "changed");
+  };
+  CHECK_ERROR(load_with("\"proposals\":20", "\"proposals\":1e300"), "expected a whole number");
+  CHECK_ERROR(load_with("\"proposals\":20", "\"proposals\":10001"), "from 1 to 10000");
+  CHECK_ERROR(load_with("\"version\":1", "\"version\":2"), "use a newer tiny_ortho");
+}
+
+TEST_CASE("a detector's sizes, each within its range, may not ask for too much together") {
+  CHECK_NOTHROW(detection::Config{.keypoints = 1000}.check());
+  CHECK_ERROR((detection::Config{.detections = 1000, .keypoint_side = 128}.check()),
+              "values in the keypoint head");
 }

@@ -92,6 +92,39 @@ TEST_CASE("a model file holds its whole description") {
   CHECK_THROWS_WITH_AS(read_with("classes", "[1]"), Contains("must be string"), Error);
   CHECK_THROWS_WITH_AS(read_with("preprocessing", "{}"), Contains("'width' not found"), Error);
   CHECK_THROWS_WITH_AS(read_with("options", R"({"norm_epsilon": -1})"), Contains("-1"), Error);
+  const std::string huge = with_replaced(file.metadata.at("preprocessing"), ":48", ":524289");
+  CHECK_THROWS_WITH_AS(read_with("preprocessing", huge), Contains("524289x32 is over"), Error);
+}
+
+TEST_CASE("int8 weights are read only if they keep the rule of fours") {
+  const auto keeps_rule = [](const std::vector<std::uint8_t>& levels) {
+    return keeps_int8_rule(Tensor::from(levels, {1, 1, 1, 8}));
+  };
+  Random random(0);
+  Index kept = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::vector<std::uint8_t> levels(8);
+    int sums[2][2] = {};  // by four, and by sign
+    for (int i = 0; i < 8; ++i) {
+      const auto value = static_cast<int>(random.below(161) - 80);
+      levels[i] = 128 + value;
+      sums[i / 2 % 2][value < 0 ? 1 : 0] += std::abs(value);
+    }
+    const bool expected = std::max({sums[0][0], sums[0][1], sums[1][0], sums[1][1]}) <= 128;
+    REQUIRE(keeps_rule(levels) == expected);
+    kept += expected ? 1 : 0;
+  }
+  CHECK((kept > 500 && kept < 1900));
+  CHECK(keeps_rule({255, 0, 0, 255, 129, 128, 128, 129}));
+  CHECK_FALSE(keeps_rule({255, 0, 0, 255, 130, 128, 128, 129}));
+  CHECK_FALSE(keeps_rule({255, 0, 0, 255, 129, 128, 127, 129}));
+
+  const ScratchFolder folder;
+  for (const DType dtype : {DType::uint8, DType::fp32}) {
+    write_safetensors(folder / "int8", {{"fc.int8.levels", full({2, 1, 1, 8}, 161, dtype)}});
+    CHECK_THROWS_WITH_AS(models::read_weights(folder / "int8"),
+                         Contains("'fc.int8.levels' are damaged"), Error);
+  }
 }
 
 TEST_CASE("a timm folder gives its own preprocessing and classes") {
@@ -117,6 +150,7 @@ TEST_CASE("a timm folder gives its own preprocessing and classes") {
   CHECK(read_with("label_names", "unused").classes == Names{"0", "1", "2"});
   const char* const arguments = R"({"model_args": {"in_chans": 3, "img_size": [32, 48]},)";
   CHECK(read_with("{", arguments).options.width == 48);
+  CHECK_THROWS_WITH_AS(read_with(": 3,", ": 100001,"), Contains("100001 classes"), Error);
   CHECK_THROWS_WITH_AS(read_with("bilinear", "lanczos"), Contains("'lanczos'"), Error);
   CHECK_THROWS_WITH_AS(read_with("center", "border"), Contains("crop_mode"), Error);
   CHECK_THROWS_WITH_AS(read_with("avg", "max"), Contains("global_pool"), Error);

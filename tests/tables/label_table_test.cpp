@@ -132,3 +132,12 @@ TEST_CASE("rows are scaled by the training split alone, and identifiers are left
   rows.samples[1].facts["anb"] = "6O";
   CHECK_THROWS_WITH(data::ScaledRows(rows, scaler), doctest::Contains("line 3"));
 }
+
+TEST_CASE("an overlong path or label is refused with its line") {
+  const Clinic clinic;
+  const std::string deep = text::replaced(std::string(65, '/'), "/", "a/");
+  CHECK_THROWS_WITH(clinic.read("file,label\n" + deep + ",x\n"),
+                    doctest::Contains("line 2: it has 65 folders"));
+  CHECK_THROWS_WITH(clinic.read("file,label\na.png," + std::string(1001, 'x')),
+                    doctest::Contains("line 2: it has 1001 bytes in a name"));
+}

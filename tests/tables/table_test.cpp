@@ -86,3 +86,24 @@ TEST_CASE("a broken table's error gives the line and the cause") {
     CHECK_THROWS_WITH(table_of(contents), doctest::Contains(cause.c_str()));
   }
 }
+
+TEST_CASE("blank lines and empty cells at the ends of rows count for little") {
+  const Table table = table_of("file" + std::string(50000, ',') + std::string(300000, '\n') + "a");
+  CHECK(table.columns().size() == 1);
+  CHECK(table.place(0).ends_with("line 300001"));
+}
+
+TEST_CASE("a small table cannot ask for much memory") {
+  const auto short_rows = [](const std::string& header, int rows) {
+    return table_of(header + text::replaced(std::string(rows, '\n'), "\n", "\na"));
+  };
+  CHECK(short_rows("file" + std::string(16383, ',') + "z", 1).columns().size() == 16384);
+  CHECK_THROWS_WITH(short_rows("file" + std::string(16384, ',') + "z", 1),
+                    doctest::Contains("16385 columns"));
+  CHECK_THROWS_WITH(short_rows("file" + std::string(9999, ',') + "z", 1001),
+                    doctest::Contains("10010000 cells"));
+  CHECK_THROWS_WITH(short_rows("file," + std::string(100000, 'z'), 11000),
+                    doctest::Contains("bytes of headings"));
+  CHECK_THROWS_WITH(table_of("file\n" + std::string(100001, 'a')),
+                    doctest::Contains("100001 bytes in a cell"));
+}

@@ -182,18 +182,20 @@ inline Json file_of(const Policy& policy, const Preprocessing& input) {
 }
 
 inline const Json& parts_of(const Json& found, const char* transform, double chance) {
-  require(found.at(class_key) == transform && found.at("p") == chance &&
-              found.at("transforms").is_array() && !found.at("transforms").empty(),
-          "expected a ", transform, " with some transforms and p = ", chance, ", got ",
-          found.dump().substr(0, 200));
-  return found.at("transforms");
+  if (found.at(class_key) == transform && found.at("p") == chance &&
+      found.at("transforms").is_array() && !found.at("transforms").empty())
+    return found.at("transforms");
+  throw Error("expected a ", transform, " with some transforms and p = ", chance, ", got ",
+              found.dump().substr(0, 200));
 }
 
 // As in Albumentations, a stage's chances count only against each other.
 inline Policy::Stage stage_in(const Json& found, const Leaves& leaves) {
   Policy::Stage stage;
   double total = 0;
-  for (const Json& choice : parts_of(found, "OneOf", 1)) {
+  const Json& choices = parts_of(found, "OneOf", 1);
+  limits::policy_choices.check(std::ssize(choices));
+  for (const Json& choice : choices) {
     const double chance = choice.at("p");
     require(chance >= 0 && chance <= 1, "expected a p from 0 to 1, got ", chance);
     total += chance;
@@ -207,9 +209,9 @@ inline Policy::Stage stage_in(const Json& found, const Leaves& leaves) {
 inline Policy policy_in(const Json& file) {
   require(file.contains("tiny_ortho"), "it is not a policy that `tiny-ortho autoaugment` saved");
   const Json& own = file.at("tiny_ortho");
-  require(own.at("format_version") == format_version, "it has format version ",
-          own.at("format_version").dump(), ", but this program reads only version ",
-          format_version);
+  const Index version = tiny_ortho::detail::whole_number(own.at("format_version"));
+  require(version <= format_version, "it has format version ", version,
+          ", and this tiny_ortho reads up to version ", format_version, "; use a newer tiny_ortho");
   const Index short_side = tiny_ortho::detail::whole_number(own.at("short_side"));
   Image::check_size(short_side, short_side);
 
@@ -222,9 +224,12 @@ inline Policy policy_in(const Json& file) {
     require(policy.sub_policies.empty(), "only its sub-policies can be replayed, not ",
             step.at(class_key).dump());
     const Json& sub_policies = parts_of(step, "OneOf", 1);
+    limits::sub_policies.check(std::ssize(sub_policies));
     for (const Json& sub_policy : sub_policies) {
+      const Json& stages = parts_of(sub_policy, "Sequential", sub_policies[0].at("p"));
+      limits::policy_stages.check(std::ssize(stages));
       policy.sub_policies.emplace_back();
-      for (const Json& stage : parts_of(sub_policy, "Sequential", sub_policies[0].at("p")))
+      for (const Json& stage : stages)
         policy.sub_policies.back().push_back(stage_in(stage, Leaves(short_side)));
     }
   }

@@ -31,24 +31,63 @@ inline std::vector<std::string> uniform_cells(const Table& table, Index column) 
     if (table.is_missing(row, column)) continue;
     const std::optional<double> number = table.maybe_number(row, column);
     cells[row] = number ? join_text(*number) : table.cell(row, column);
-    if (!number) ++spellings[spelling_key(cells[row])][cells[row]];
+    const bool is_name = !number && std::ssize(cells[row]) <= limits::name_bytes.most;
+    if (is_name) ++spellings[spelling_key(cells[row])][cells[row]];
+  }
+  std::map<std::string, const std::string*> usual;  // for each spelling, its commonest rival
+  for (const auto& [key, rivals] : spellings) {
+    const auto commonest =
+        std::ranges::max_element(rivals, {}, [](const auto& entry) { return entry.second; });
+    for (const auto& [spelling, count] : rivals) usual[spelling] = &commonest->first;
   }
   for (std::string& cell : cells) {
-    if (cell.empty() || text::number(cell)) continue;
-    cell = std::ranges::max_element(spellings[spelling_key(cell)], {}, [](const auto& entry) {
-             return entry.second;
-           })->first;
+    if (const auto found = usual.find(cell); found != usual.end()) cell = *found->second;
   }
   return cells;
 }
 
-inline std::optional<Index> class_named(const std::vector<std::string>& classes,
-                                        const std::string& typed) {
-  if (const std::optional<Index> label = find_class(classes, typed)) return label;
-  const auto found = std::ranges::find(classes, spelling_key(typed), spelling_key);
-  return found == classes.end() || text::number(typed)
-             ? std::nullopt
-             : std::optional<Index>(found - classes.begin());
+// As `find_class`, and then by any spelling. It looks names up, since every row has one.
+class ClassFinder {
+ public:
+  explicit ClassFinder(const std::vector<std::string>& classes) {
+    for (Index label = 0; label < std::ssize(classes); ++label) {
+      const std::string& name = classes[label];
+      exact_.emplace(name, label);
+      plain_.emplace(plain(name), label);
+      spelt_.emplace(spelling_key(name), label);
+      if (const std::optional<double> number = text::number(name)) numbers_.emplace(*number, label);
+    }
+  }
+
+  std::optional<Index> find(const std::string& typed) const {
+    if (const auto label = look_up(exact_, typed)) return label;
+    if (const auto label = look_up(plain_, plain(typed))) return label;
+    const std::optional<double> number = text::number(typed);
+    return number ? look_up(numbers_, *number) : look_up(spelt_, spelling_key(typed));
+  }
+
+ private:
+  static std::string plain(const std::string& name) {
+    return text::lower_case(text::trimmed(name));
+  }
+
+  template <class Key>
+  static std::optional<Index> look_up(const std::map<Key, Index>& labels, const Key& key) {
+    const auto found = labels.find(key);
+    return found == labels.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  std::map<std::string, Index> exact_, plain_;
+  std::map<double, Index> numbers_;
+  std::map<std::wstring, Index> spelt_;
+};
+
+// Runs `check`, and starts its error with the row's place.
+template <class Check>
+void check_row(const Table& table, Index row, const Check& check) try {
+  check();
+} catch (const Error& error) {
+  throw Error(table.place(row), ": ", error.what());
 }
 
 // "P 007" is "p7", and "7.0" is "7": it is safer to join two patients than to part one.
@@ -71,7 +110,7 @@ class TableReader {
     for (const std::string& name : options.ignore) taken_.insert(table.column({name}));
   }
 
-  Dataset read() {
+  Dataset read() && {
     if (options_.has_images && table_.find(file_columns)) read_files();
     read_labels();
     read_patients();
@@ -86,7 +125,7 @@ class TableReader {
       }
     }
     choose_shown_facts();
-    return dataset_;
+    return std::move(dataset_);
   }
 
  private:
@@ -107,6 +146,7 @@ class TableReader {
     FileFinder finder(folder);
     std::map<std::string, std::string> folders;  // the other computer's, of each file found here
     for (Index row = 0; row < table_.rows(); ++row) {
+      check_row(table_, row, [&] { limits::check_path(table_.cell(row, column)); });
       const std::string typed = text::replaced(required_cell(row, column), "\\", "/");
       const std::string& file = dataset_.samples[row].file = finder.find(table_.cell(row, column));
       if (!FileFinder::is_whole_path(typed)) continue;
@@ -145,28 +185,29 @@ class TableReader {
     const Index column = table_.column(names);
     taken_.insert(column);
     std::vector<std::string> labels = uniform_cells(table_, column);
+    const ClassFinder given_classes(options_.classes);
     for (Index row = 0; row < table_.rows(); ++row) {
+      check_row(table_, row, [&] { limits::name_bytes.check(std::ssize(labels[row])); });
       // Beside "+", a "-" is a class.
       if (table_.cell(row, column) == "-") labels[row] = table_.cell(row, column);
       require(!labels[row].empty() || may_lack_labels_, table_.place(row), ": it has no label");
       if (labels[row].empty()) labels[row] = no_label;
-      if (const auto given = class_named(options_.classes, labels[row]))
+      if (const auto given = given_classes.find(labels[row]))
         labels[row] = options_.classes[*given];
     }
     const std::set<std::string> found(labels.begin(), labels.end());
     dataset_.classes = classes_for(
         {found.begin(), found.end()},
         {options_.classes, may_lack_labels_ ? Use::looking : options_.use}, table_.path());
+    classes_ = ClassFinder(dataset_.classes.names);
     for (Index row = 0; row < table_.rows(); ++row)
       dataset_.samples[row].label = label_of(labels[row], row, column);
   }
 
   Index label_of(const std::string& name, Index row, Index column) const {
-    const std::optional<Index> label = class_named(dataset_.classes.names, name);
-    require(label.has_value(), table_.place(row), ": '", name, "' in the column '",
-            table_.columns()[column], "' is none of the classes, which are ",
-            text::listed(dataset_.classes.names));
-    return label.value_or(0);
+    if (const std::optional<Index> label = classes_.find(name)) return *label;
+    throw Error(table_.place(row), ": '", name, "' in the column '", table_.columns()[column],
+                "' is none of the classes, which are ", text::listed(dataset_.classes.names));
   }
 
   // A column that is named only "id" may count the rows instead. It is the patient's if it repeats.
@@ -242,7 +283,7 @@ class TableReader {
     if (std::ranges::none_of(std::array{"rater", "examiner", "observer", "reader"}, starts))
       return false;
     return std::ranges::any_of(uniform_cells(table_, column), [&](const std::string& cell) {
-      return class_named(dataset_.classes.names, cell).has_value();
+      return classes_.find(cell).has_value();
     });
   }
 
@@ -285,6 +326,7 @@ class TableReader {
   const ReadOptions& options_;
   bool may_lack_labels_;
   Dataset dataset_;
+  ClassFinder classes_{{}};
   std::set<Index> taken_;
 };
 

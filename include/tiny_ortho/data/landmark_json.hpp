@@ -15,13 +15,29 @@
 namespace tiny_ortho::data {
 namespace detail {
 
-using tiny_ortho::detail::Json, tiny_ortho::detail::naming_file, tiny_ortho::detail::parse_json;
+using tiny_ortho::detail::Json, tiny_ortho::detail::naming_file, tiny_ortho::detail::read_json;
 
 inline std::optional<Place> stated_size(const Json& image, const char* width, const char* height) {
   if (!image.value(width, Json()).is_number() || !image.value(height, Json()).is_number() ||
       image.at(width) == 0)
     return std::nullopt;
   return Place(image.at(width), image.at(height));
+}
+
+inline std::string landmark_name(const Json& name) {
+  limits::name_bytes.check(std::ssize(name.get<std::string>()));
+  return text::trimmed(name);
+}
+
+inline std::string image_path(const Json& path) {
+  limits::check_path(path.get<std::string>());
+  return path;
+}
+
+// Every image gets room for every landmark, however few of them it has.
+inline void check_point_count(const LandmarkSet& set, Index images) {
+  limits::landmarks.check(std::ssize(set.names));
+  limits::landmark_points.check(images * std::ssize(set.names));
 }
 
 inline void add_coco_object(LandmarkSet& set, const Json& object, std::map<Json, Index>& samples) {
@@ -46,12 +62,14 @@ inline void add_coco_object(LandmarkSet& set, const Json& object, std::map<Json,
 inline void read_labelme_shapes(LandmarkSet& set, const Json& file) {
   Annotation& annotation = set.annotations.emplace_back();
   annotation.image_size = stated_size(file, "imageWidth", "imageHeight");
+  check_point_count(set, std::ssize(set.annotations));
   for (const Json& shape : file.at("shapes")) {
     if (shape.at("points").size() != 1) continue;  // a line or an outline
-    const std::string name = text::trimmed(shape.at("label"));
+    const std::string name = landmark_name(shape.at("label"));
     require(!name.empty(), "a point has no name");
     const Index i = set.find(name).value_or(std::ssize(set.names));
     if (i == std::ssize(set.names)) set.names.push_back(name);
+    check_point_count(set, std::ssize(set.annotations));
     annotation.points.resize(set.names.size());
     require(!annotation.points[i], "it has the landmark '", name, "' twice");
     const Json& point = shape.at("points").at(0);
@@ -72,28 +90,31 @@ inline void read_labelme_shapes(LandmarkSet& set, const Json& file) {
 inline LandmarkSet read_coco(const std::filesystem::path& path) {
   using namespace detail;
   return naming_file("read", path.string(), [&] {
-    const Json file = parse_json(read_file(path));
+    const Json file = read_json(path);
     require(file.contains("categories"),
             "it is not in COCO's format; for LabelMe files, name their folder");
     LandmarkSet set;
     for (const Json& category : file.at("categories")) {
       if (category.value("keypoints", Json::array()).empty()) continue;
       require(set.names.empty(), "it has two categories with keypoints; it may have one");
+      limits::landmarks.check(std::ssize(category.at("keypoints")));
       for (const Json& name : category.at("keypoints")) {
-        require(!set.find(text::trimmed(name)), "it names the keypoint ", name.dump(), " twice");
-        set.names.push_back(text::trimmed(name));
+        require(!set.find(landmark_name(name)), "it names the keypoint ", name.dump(), " twice");
+        set.names.push_back(landmark_name(name));
       }
     }
     require(!set.names.empty(), "none of its categories has keypoints");
+    check_point_count(set, std::ssize(file.at("images")));
 
     FileFinder finder(path.parent_path());
     std::map<Json, Index> samples;
     for (const Json& image : file.at("images")) {
       require(samples.emplace(image.at("id"), std::ssize(samples)).second,
               "two images have the id ", image.at("id").dump());
-      std::string found = finder.find(image.at("file_name"));
+      const std::string typed = image_path(image.at("file_name"));
+      std::string found = finder.find(typed);
       for (const std::string folder : {"images/", "../images/"}) {
-        const std::string other = finder.find(folder + image.at("file_name").get<std::string>());
+        const std::string other = finder.find(folder + typed);
         if (!exists(path.parent_path() / found) && exists(path.parent_path() / other))
           found = other;
       }
@@ -115,21 +136,23 @@ inline LandmarkSet read_coco(const std::filesystem::path& path) {
 inline LandmarkSet read_labelme(const std::filesystem::path& folder) {
   using namespace detail;
   std::set<std::filesystem::path> files;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    const bool is_hidden = entry.path().filename().string().starts_with('.');
-    if (!is_hidden && text::lower_case(entry.path().extension().string()) == ".json")
-      files.insert(entry.path());
-  }
+  naming_file("read", folder.string(), [&] {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+      const bool is_hidden = entry.path().filename().string().starts_with('.');
+      if (!is_hidden && text::lower_case(entry.path().extension().string()) == ".json")
+        files.insert(entry.path());
+    }
+  });
   LandmarkSet set;
   std::map<std::filesystem::path, FileFinder> finders;
   for (const std::filesystem::path& path : files) {
     naming_file("read", path.string(), [&] {
-      const Json file = parse_json(read_file(path));
+      const Json file = read_json(path);
       if (!file.contains("shapes")) return;
       read_labelme_shapes(set, file);
       const std::filesystem::path own = path.parent_path();
       FileFinder& finder = finders.try_emplace(own, own).first->second;
-      std::string image = finder.find(file.at("imagePath"));
+      std::string image = finder.find(image_path(file.at("imagePath")));
       if (!exists(own / image))
         image = finder.find(path.stem().string());  // they were moved together
       const std::filesystem::path within = path.lexically_relative(folder).parent_path();

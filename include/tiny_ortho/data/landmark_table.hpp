@@ -24,6 +24,8 @@ inline LandmarkSet read_landmark_table(const std::filesystem::path& path,
     set.names.push_back(
         heading.substr(0, heading.find_last_not_of(" \t\r\n-_", heading.size() - 2) + 1));
     columns.push_back({column, other});
+    require(std::ssize(columns) <= limits::landmarks.most, table.path(), " is over the limit of ",
+            limits::landmarks.most, " landmarks");
   }
   require(!columns.empty(), table.path(),
           " has no landmarks; each needs two columns, such as ANS_x and ANS_y");

@@ -25,6 +25,7 @@ inline int exif_orientation(std::string_view exif) {
   const std::uint64_t directory = number(4, 4);
   for (std::uint64_t i = 0; i < number(directory, 2); ++i) {
     const std::uint64_t entry = directory + 2 + 12 * i;
+    if (entry >= exif.size()) break;
     if (number(entry, 2) != orientation_tag) continue;
     const std::uint64_t value = number(entry + 8, number(entry + 2, 2) == long_type ? 4 : 2);
     if (value >= 1 && value <= 8) return static_cast<int>(value);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -9,45 +10,65 @@
 
 #include "tiny_ortho/core/error.hpp"
 #include "tiny_ortho/core/shape.hpp"
+#include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/io/limits.hpp"
 
 namespace tiny_ortho::detail {
 
 using Json = nlohmann::json;
 
-// Copying or printing a value recurses, so deep nesting could overflow the stack.
-inline void check_nesting(const Json& value, int depth = 0) {
-  constexpr int deepest = 32;
-  require(depth <= deepest, "its JSON nests deeper than the limit of ", deepest);
-  if (!value.is_structured()) return;
-  for (const Json& child : value) check_nesting(child, depth + 1);
+// It looks at the text, since a parsed value takes up to 100 bytes for each character. Copying or
+// printing a value recurses, so deep nesting could also overflow the stack.
+inline void check_json_limits(std::string_view text) {
+  limits::json_bytes.check(std::ssize(text));
+  Index depth = 0;
+  Index values = 0;
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\\') ++at;
+    if (c == '"') is_quoted = !is_quoted;
+    if (is_quoted) continue;
+    if (c == '[' || c == '{') limits::json_nesting.check(++depth);
+    if (c == ']' || c == '}') --depth;
+    if (c == '[' || c == '{' || c == ',') ++values;
+  }
+  limits::json_values.check(values);
 }
 
 inline Json parse_json(std::string_view text) {
-  constexpr std::size_t longest = std::size_t{32} << 20U;
-  require(text.size() <= longest, "its ", text.size(), " bytes of JSON are over the limit of ",
-          longest);
-  Json value = Json::parse(text);
-  check_nesting(value);
-  return value;
+  check_json_limits(text);
+  return Json::parse(text);
+}
+
+// Mapped, so that a file over the limit is not read at all.
+inline Json read_json(const std::filesystem::path& path) {
+  return parse_json(map_file(path).bytes);
 }
 
 // The library would convert a fraction or a negative number without a word.
 inline Index whole_number(const Json& value) {
-  require(value.is_number_unsigned() && value.get<Index>() >= 0, "expected a whole number, got ",
-          value.dump());
-  return value.get<Index>();
+  if (value.is_number_unsigned() && value.get<Index>() >= 0) return value.get<Index>();
+  throw Error("expected a whole number, got ", value.dump());
 }
 
-// Runs `step`, and turns its errors and the JSON library's into an Error that names the file.
+// Runs `step`, and turns its errors and its libraries' into an Error that names the file.
 template <class Step>
 auto naming_file(const char* verb, const std::string& name, const Step& step) {
+  const auto refusal = [&](std::string_view reason) {
+    constexpr std::size_t longest = 2000;  // a reason may quote megabytes of the file
+    return Error("cannot ", verb, " ", name, ": ", reason.substr(0, longest),
+                 reason.size() > longest ? "..." : "");
+  };
   try {
     return step();
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
-    throw Error("cannot ", verb, " ", name, ": ", message.substr(message.find(' ') + 1));
+    throw refusal(message.substr(message.find(' ') + 1));
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw refusal(join_text(error.code().message(), ": ", error.path1().string()));
   } catch (const Error& error) {
-    throw Error("cannot ", verb, " ", name, ": ", error.what());
+    throw refusal(error.what());
   }
 }
 

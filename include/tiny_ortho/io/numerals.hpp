@@ -15,6 +15,8 @@ struct Numeral {
   std::optional<double> as_thousands;  ///< the other reading, of a text like "1,234"
 
   explicit Numeral(std::string written) {
+    constexpr std::size_t longest = 400;  // the largest double has 309 digits
+    if (written.size() > longest) return;
     written = text::replaced(text::replaced(written, "\u2212", "-"), "\u202F", " ");
     if (written.starts_with('+')) written.erase(0, 1);
     const std::size_t last = written.find_last_of(".,");

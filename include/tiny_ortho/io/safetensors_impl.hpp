@@ -51,8 +51,10 @@ inline StoredTensor parse_entry(const std::string& name, const Json& entry) {
   Index extent = stored.is_half ? 2 : size_of(stored.dtype);  // in bytes, with no axis empty
   for (const Json& axis : entry.at("shape")) {
     stored.shape.push_back(whole_number(axis));
-    require(!__builtin_mul_overflow(extent, std::max<Index>(stored.shape[-1], 1), &extent), name,
-            " has an impossible shape");
+    // Even an empty tensor's sizes must leave room for sums and products.
+    const Index size = std::max<Index>(stored.shape[-1], 1);
+    require(size <= (Index{1} << 48) / extent, name, " has an impossible shape");
+    extent *= size;
   }
   stored.begin = whole_number(entry.at("data_offsets").at(0));
   stored.end = whole_number(entry.at("data_offsets").at(1));
@@ -113,6 +115,7 @@ inline TensorFile parse_safetensors(std::string_view file,
   const std::size_t data_start = header_size_bytes + header_size;
   check_length(file, data_start);
   const Json header = parse_json(rest.substr(0, header_size));
+  limits::tensors.check(std::ssize(header) - (header.contains(metadata_key) ? 1 : 0));
 
   TensorFile contents;
   std::vector<StoredTensor> entries;

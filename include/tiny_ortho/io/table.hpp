@@ -21,6 +21,7 @@
 #include "tiny_ortho/core/shape.hpp"
 #include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/io/file.hpp"
+#include "tiny_ortho/io/limits.hpp"
 #include "tiny_ortho/io/numerals.hpp"
 
 namespace tiny_ortho {
@@ -80,6 +81,17 @@ inline std::string to_utf8(std::string bytes, const std::string& encoding) {
   return result.starts_with("\xEF\xBB\xBF") ? result.substr(3) : result;
 }
 
+// No-break spaces become plain ones. The text has no null, so one can mark the bytes to drop.
+inline std::string with_plain_spaces(std::string text) {
+  constexpr std::string_view no_break = "\u00A0";
+  for (auto at = text.find(no_break); at != std::string::npos; at = text.find(no_break, at)) {
+    text[at] = '\0';
+    text[at + 1] = ' ';
+  }
+  std::erase(text, '\0');
+  return text;
+}
+
 // The rows that hold anything, with each cell trimmed.
 class CsvReader {
  public:
@@ -88,36 +100,50 @@ class CsvReader {
     csv_init(&parser, 0);
     const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
     csv_set_delim(&parser, separator);
+    csv_set_blk_size(&parser, 65536);  // what its buffer grows by
     csv_set_space_func(&parser, [](unsigned char c) { return c == ' ' ? 1 : 0; });
     for (Index line = 1; !contents.empty(); ++line) {  // one at a time, to know their numbers
       std::size_t end = std::min(contents.find_first_of("\r\n"), contents.size() - 1);
       if (contents.substr(end).starts_with("\r\n")) ++end;
-      if (row_.line == 0 && contents.find_first_not_of("\r\n ") <= end) row_.line = line;
-      csv_parse(&parser, contents.data(), end + 1, add_cell, end_row, this);
-      contents.remove_prefix(end + 1);
+      const std::string_view text = contents.substr(0, end + 1);
+      if (row_.line == 0 && text.find_first_not_of("\r\n ") <= end) row_.line = line;
+      if (csv_parse(&parser, text.data(), text.size(), add_cell, end_row, this) < text.size())
+        throw Error("out of memory on line ", line);
+      contents.remove_prefix(text.size());
     }
     csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
     if (csv_fini(&parser, add_cell, end_row, this) != 0) unclosed_line = row_.line;
+    limits::table_cells.check(cells_);
   }
 
   std::vector<TableRow> rows;
   Index unclosed_line = 0;
 
  private:
+  // An exception must not pass through libcsv, so past the limit this only counts.
   static void add_cell(void* bytes, std::size_t size, void* reader) {
-    const std::string cell = size > 0 ? std::string(static_cast<const char*>(bytes), size) : "";
-    static_cast<CsvReader*>(reader)->row_.cells.push_back(
-        text::trimmed(text::replaced(cell, "\u00A0", " ")));
+    auto& self = *static_cast<CsvReader*>(reader);
+    ++self.width_;
+    if (size == 0) return;
+    std::string cell = text::trimmed(with_plain_spaces({static_cast<const char*>(bytes), size}));
+    if (cell.empty()) return;
+    self.cells_ += self.width_ - std::exchange(self.filled_width_, self.width_);
+    if (self.cells_ > limits::table_cells.most) return;
+    self.row_.cells.resize(self.width_);
+    self.row_.cells.back() = std::move(cell);
   }
 
   static void end_row(int /*ending*/, void* reader) {
     auto& self = *static_cast<CsvReader*>(reader);
+    self.width_ = self.filled_width_ = 0;
     TableRow row = std::exchange(self.row_, {});
-    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
     if (!row.cells.empty()) self.rows.push_back(std::move(row));
   }
 
   TableRow row_;
+  Index width_ = 0;         // of this row so far
+  Index filled_width_ = 0;  // without the empty cells at its end
+  Index cells_ = 0;
 };
 
 }  // namespace detail
@@ -130,13 +156,13 @@ class Table {
   Table(const std::filesystem::path& path, const std::vector<std::string>& key_names,
         const std::string& encoding = "UTF-8")
       : path_(path.string()) {
-    constexpr std::size_t largest = std::size_t{256} << 20U;
     const MappedFile file = map_file(path);
     try {
-      require(file.bytes.size() <= largest, "it is over the limit of 256 MB");
+      limits::table_bytes.check(std::ssize(file.bytes));
       require(!file.bytes.starts_with("PK\3\4") && !file.bytes.starts_with("\xD0\xCF\x11\xE0"),
               "it is a workbook; save it as CSV UTF-8");
       read_rows(detail::to_utf8(std::string(file.bytes), encoding), key_names);
+      check_limits();
     } catch (const Error& error) {
       throw Error("cannot read ", path_, ": ", error.what());
     }
@@ -161,9 +187,9 @@ class Table {
 
   Index column(const std::vector<std::string>& names) const {
     const std::optional<Index> found = find(names);
-    require(found.has_value(), path_, " has no column named '", names.front(), "'; it has ",
-            text::listed(columns_));
-    return found.value_or(0);
+    if (found) return *found;
+    throw Error(path_, " has no column named '", names.front(), "'; it has ",
+                text::listed(columns_));
   }
 
   const std::string& cell(Index row, Index column) const { return rows_.at(row).cells.at(column); }
@@ -190,9 +216,9 @@ class Table {
 
   double number(Index row, Index column) const {
     const std::optional<double> value = maybe_number(row, column);
-    require(value.has_value(), place(row), ": expected a number in the column '", columns_[column],
-            "', got '", cell(row, column), "'");
-    return value.value_or(0);
+    if (value) return *value;
+    throw Error(place(row), ": expected a number in the column '", columns_[column], "', got '",
+                cell(row, column), "'");
   }
 
   /// For the start of an error message.
@@ -206,13 +232,16 @@ class Table {
 
   // The right separator gives the header the most cells.
   void read_rows(const std::string& contents, const std::vector<std::string>& key_names) {
-    const std::vector<std::string> wanted = keys_of(key_names);
+    limits::table_lines.check(
+        std::max(std::ranges::count(contents, '\n'), std::ranges::count(contents, '\r')));
+    std::set<std::string> wanted;
+    for (const std::string& name : key_names) wanted.insert(column_key(name));
     Index unclosed_line = 0;
     for (const char separator : {',', ';', '\t'}) {
       detail::CsvReader reader(contents, separator);
       const auto is_header = [&](const detail::TableRow& row) {
-        const std::vector<std::string> keys = keys_of(row.cells);
-        return std::ranges::find_first_of(keys, wanted) != keys.end();
+        return std::ranges::any_of(
+            row.cells, [&](const std::string& cell) { return wanted.contains(column_key(cell)); });
       };
       auto header = std::ranges::find_if(reader.rows, is_header);
       if (header == reader.rows.end()) continue;
@@ -228,6 +257,21 @@ class Table {
     }
     require(!columns_.empty(), "no row is a header with a column named '", key_names.front(), "'");
     require(unclosed_line == 0, "a quotation mark on line ", unclosed_line, " is never closed");
+  }
+
+  // Short rows are about to be filled up, so they count as whole ones.
+  void check_limits() const {
+    limits::table_columns.check(std::ssize(columns_));
+    limits::table_cells.check(rows() * std::ssize(columns_));
+    Index heading_bytes = 0;
+    for (const std::string& heading : headings_) {
+      limits::cell_bytes.check(std::ssize(heading));
+      heading_bytes += std::ssize(heading);
+    }
+    limits::heading_bytes.check(rows() * heading_bytes);
+    for (const detail::TableRow& row : rows_) {
+      for (const std::string& cell : row.cells) limits::cell_bytes.check(std::ssize(cell));
+    }
   }
 
   void tidy_rows() {

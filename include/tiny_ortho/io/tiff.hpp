@@ -36,6 +36,7 @@ class TiffReader {
     check(tiff_ != nullptr);
     width_ = field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
     height_ = field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
+    check_decoded_size();
   }
   TiffReader(const TiffReader&) = delete;
   TiffReader& operator=(const TiffReader&) = delete;
@@ -104,6 +105,17 @@ class TiffReader {
     return value;
   }
 
+  // All that is decoded counts: spare channels, and the parts of tiles that overhang the image.
+  void check_decoded_size() const {
+    const bool tiled = TIFFIsTiled(tiff_.get()) != 0;
+    const auto covered = [&](Index side, ttag_t tile_side) {
+      return tiled ? round_up(side, std::max<Index>(field<std::uint32_t>(tile_side), 1)) : side;
+    };
+    Image::check_size(
+        covered(width_, TIFFTAG_TILEWIDTH) * ceil_div(field(TIFFTAG_SAMPLESPERPIXEL), 4),
+        covered(height_, TIFFTAG_TILELENGTH));
+  }
+
   // Strips are tiles as wide as the image. Channels lie side by side, or each in a plane of its
   // own.
   template <class Sample>
@@ -116,7 +128,6 @@ class TiffReader {
     const int planes = field(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? image.channels() : 1;
     const Index stored =
         field(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? 1 : field(TIFFTAG_SAMPLESPERPIXEL);
-    Image::check_size(across * ceil_div(stored, 4), down);
     std::vector<Sample> tile(across * down * stored);
     const auto bytes = static_cast<tmsize_t>(tile.size() * sizeof(Sample));
     const auto samples = image.samples<Sample>();

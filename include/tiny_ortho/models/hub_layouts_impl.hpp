@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/io/json.hpp"
 #include "tiny_ortho/models/weights.hpp"
 #include "tiny_ortho/ops/views.hpp"
@@ -41,8 +40,7 @@ inline void set_input_size(const Json& size, Preprocessing& steps) {
 // `names` is a list, a table by index, or null. A class with no name goes by its index, and so does
 // the second of two with one name: ImageNet has a "crane" that flies and one that lifts.
 inline std::vector<std::string> class_names(const Json& names, Index count) {
-  constexpr Index most = 1000000;
-  require(count <= most, "its ", count, " classes are over the limit of ", most);
+  limits::classes.check(count);
   std::vector<std::string> classes;
   std::set<std::string> taken;
   for (Index i = 0; i < count; ++i) {
@@ -179,14 +177,13 @@ inline void read_transformers_folder(const std::filesystem::path& folder, const 
     weights.classes =
         class_names(config.value("id2label", Json()), weights.state.at("head.weight").size(0));
   }
-  const std::string processor = read_file(folder / "preprocessor_config.json");
   weights.preprocessing = naming_file("use", "preprocessor_config.json", [&] {
-    return read_transformers_processor(parse_json(processor));
+    return read_transformers_processor(read_json(folder / "preprocessor_config.json"));
   });
 }
 
 inline void read_hub_folder(const std::filesystem::path& folder, models::Weights& weights) {
-  const Json config = parse_json(read_file(folder / "config.json"));
+  const Json config = read_json(folder / "config.json");
   if (config.contains("architecture")) return read_timm_config(config, weights);
   require(config.contains("model_type"), "it is neither timm's nor Transformers' config");
   read_transformers_folder(folder, config, weights);

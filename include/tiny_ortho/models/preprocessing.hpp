@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "tiny_ortho/io/limits.hpp"
 #include "tiny_ortho/io/pixels.hpp"
 #include "tiny_ortho/io/resize.hpp"
 
@@ -50,6 +51,8 @@ struct Preprocessing {
   /// Throws unless these settings make sense.
   void check() const {
     Image::check_size(width, height);
+    require(width * height <= limits::input_pixels.most, "size: an input of ", width, "x", height,
+            " is over the limit of ", limits::input_pixels.most, " pixels");
     require((inner_width == 0) == (inner_height == 0) && inner_width >= 0 && inner_width <= width &&
                 inner_height >= 0 && inner_height <= height,
             "inner-size: ", inner_width, "x", inner_height, " does not fit in the input, which is ",

@@ -37,11 +37,12 @@ struct Scaler {
     for (const auto& [name, low, high, words] : columns) {
       const auto cell = row.find(name);
       require(cell != row.end() && !cell->second.empty(), "the column '", name, "' has no value");
-      require(words.empty() || std::ranges::count(words, text::lower_case(cell->second)) > 0,
-              "the column '", name, "' has '", cell->second, "', but the model knows only ",
-              text::listed(words));
-      for (const std::string& word : words)
-        *next++ = word == text::lower_case(cell->second) ? 1 : 0;
+      const std::string typed = text::lower_case(cell->second);
+      if (!words.empty() && std::ranges::count(words, typed) == 0) {
+        throw Error("the column '", name, "' has '", cell->second, "', but the model knows only ",
+                    text::listed(words));
+      }
+      for (const std::string& word : words) *next++ = word == typed ? 1 : 0;
       if (!words.empty()) continue;
       const std::optional<double> value = text::number(cell->second);
       require(value.has_value(), "expected a number in the column '", name, "', got '",

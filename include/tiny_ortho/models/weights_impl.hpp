@@ -9,6 +9,7 @@
 #include "tiny_ortho/io/safetensors.hpp"
 #include "tiny_ortho/models/hub_layouts_impl.hpp"
 #include "tiny_ortho/models/weights.hpp"
+#include "tiny_ortho/ops/int8.hpp"
 
 namespace tiny_ortho {
 namespace detail {
@@ -52,6 +53,7 @@ inline Json as_json(const Scaler& scaler) {
 }
 
 inline Scaler scaler_from(const Json& stored) {
+  limits::table_columns.check(std::ssize(stored));
   Scaler scaler;
   for (const Json& column : stored) {
     scaler.columns.push_back(
@@ -98,6 +100,7 @@ inline void read_metadata(const Metadata& metadata, models::Weights& weights) {
 
   weights.architecture = entry("architecture");
   parse_json(entry("classes")).get_to(weights.classes);
+  limits::classes.check(std::ssize(weights.classes));
   const Json options = parse_json(entry("options"));
   options.at("norm_epsilon").get_to(weights.options.norm_epsilon);
   weights.options.head_hidden = whole_number(options.value("head_hidden", Json(0U)));
@@ -131,14 +134,24 @@ inline void complete_options(models::Weights& weights) {
   weights.options.height = weights.preprocessing.height;
 }
 
+// Levels that break the rule would give other answers on other processors.
+inline void check_int8_levels(const StateDict& state) {
+  for (const auto& [name, tensor] : state) {
+    require(!name.ends_with(".int8.levels") || keeps_int8_rule(tensor), "its int8 weights '", name,
+            "' are damaged; export the model again");
+  }
+}
+
 inline models::Weights weights_from(TensorFile contents, const std::string& name) {
   models::Weights weights;
   weights.source = name;
   weights.state = std::move(contents.tensors);
-  if (!contents.metadata.contains(format_version_key)) return weights;
   naming_file("read", name, [&] {
-    read_metadata(contents.metadata, weights);
-    complete_options(weights);
+    if (contents.metadata.contains(format_version_key)) {
+      read_metadata(contents.metadata, weights);
+      complete_options(weights);
+    }
+    check_int8_levels(weights.state);
   });
   return weights;
 }

@@ -3,10 +3,36 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <cstring>
 
 #include "tiny_ortho/ops/conv.hpp"
 
 namespace tiny_ortho {
+
+/// Whether these contiguous CPU levels keep the rule that Int8Weights states.
+inline bool keeps_int8_rule(const Tensor& levels) {
+  if (levels.dtype() != DType::uint8 || !Int8Weights::suits(levels.shape())) return false;
+  // Loading a model checks every weight, so this takes 8 at once, as the bytes of one word.
+  constexpr std::uint64_t each_byte = 0x0101010101010101;
+  const auto fours_fit = [](std::uint64_t bytes) {
+    constexpr std::uint64_t even = 0x00FF00FF00FF00FF;
+    const std::uint64_t pairs = (bytes & even) + (bytes >> 8U & even);
+    const std::uint64_t fours = pairs + (pairs >> 32U);  // two sums, in the lowest 16-bit fields
+    return ((fours + 0x007F007F) & 0xFF00FF00) == 0;     // 127 more carries a sum above 128 over
+  };
+  const auto* const first = levels.data<std::uint8_t>();
+  for (Index at = 0, count = levels.count(); at < count; at += 8) {
+    std::uint64_t eight = 0;
+    std::memcpy(&eight, first + at, sizeof eight);
+    const std::uint64_t is_positive = (eight >> 7U & each_byte) * 0xFF;
+    const std::uint64_t above = eight & is_positive & 127 * each_byte;  // level - 128
+    const std::uint64_t below = (128 * each_byte & ~is_positive) - (eight & ~is_positive);
+    if (!fours_fit(above) || !fours_fit(below)) return false;
+  }
+  return true;
+}
+
 namespace composite {
 
 /// The floats that the levels stand for.

@@ -1,6 +1,7 @@
 // The sizes and thresholds of a Keypoint R-CNN.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "tiny_ortho/core/error.hpp"
@@ -49,9 +50,15 @@ struct Config {
     within("keypoint_depth", keypoint_depth, 1, 32);
     for (const Index width : {pyramid_width, box_width, keypoint_width})
       within("widths", width, 1, 4096);
-    for (const Index count : {training_proposals, proposals, anchor_samples, region_samples,
-                              detections, keypoint_regions})
-      within("counts", count, 1, 100000);
+    for (const Index count :
+         {training_proposals, proposals, anchor_samples, region_samples, keypoint_regions})
+      within("counts", count, 1, 10000);  // suppression compares every pair of boxes
+    within("detections", detections, 1, 1000);
+    // No weight's shape bounds this, so a small file could otherwise ask for terabytes.
+    within("values in the keypoint head",
+           detections * keypoint_side * keypoint_side *
+               std::max({pyramid_width, keypoint_width, 16 * keypoints}),
+           1, Index{1} << 29);
     require(spread >= 0 && spread <= 100 && norm_epsilon >= 0,
             "detector: its spread or epsilon is out of range");
   }
