@@ -114,7 +114,11 @@ class Classifier {
   /// The network must be in evaluation mode, as `load` and `create` leave it.
   Prediction predict(const Image& image) const { return predict(std::span(&image, 1)).front(); }
 
-  Prediction predict(const PixelBuffer& pixels) const { return predict(to_image(pixels)); }
+  /// `{pointer, count}` would also make a PixelBuffer. As a template, this loses that tie.
+  template <class = void>
+  Prediction predict(const PixelBuffer& pixels) const {
+    return predict(to_image(pixels));
+  }
 
   /// Takes any number of images, and runs them in batches.
   std::vector<Prediction> predict(std::span<const Image> images) const {
@@ -212,10 +216,11 @@ class Classifier {
     options_.width = preprocessing_.width;
     options_.height = preprocessing_.height;
     model_ = architecture.create(options_);
-    require(!model_->parameters().empty(), "classifier: ", name_, " has no parameters");
+    const std::vector<Tensor> parameters = model_->parameters();
+    require(!parameters.empty(), "classifier: ", name_, " has no parameters");
     model_->eval();
     // Not a layer's weight, if there is a choice, since int8 may replace that.
-    any_parameter_ = std::ranges::min(model_->parameters(), {}, &Tensor::rank);
+    any_parameter_ = std::ranges::min(parameters, {}, &Tensor::rank);
   }
 
   static Classifier from(const models::Weights& weights,
