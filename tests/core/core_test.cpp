@@ -66,6 +66,38 @@ TEST_CASE("the pool never hands out the same bytes twice, and merges all that is
   CHECK(pool.stats().reserved == 0);
 }
 
+#ifdef __linux__
+TEST_CASE("trimming gives back the free pages of a chunk that is still in use") {
+  constexpr Index size = 4 * os::huge_page_bytes;
+  MemoryPool pool({.least_growth = 4 * size, .vacate = os::vacate_pages});
+  const std::array blocks{pool.allocate(size), pool.allocate(size), pool.allocate(size)};
+  for (std::byte* block : blocks) std::fill_n(block, size, std::byte{1});
+  const auto middle_is_resident = [&] {
+    unsigned char page = 0;
+    REQUIRE(mincore(blocks[0] + size + size / 2, 1, &page) == 0);
+    return (page & 1U) != 0;
+  };
+  pool.release(blocks[1]);
+  CHECK(middle_is_resident());
+  pool.trim();
+  CHECK_FALSE(middle_is_resident());
+  for (std::byte* block : {blocks[0], blocks[2]}) {
+    CHECK(std::count(block, block + size, std::byte{1}) == size);
+    pool.release(block);
+  }
+}
+#endif
+
+TEST_CASE("a loan ends at the first write, and keeps the values that are not overwritten") {
+  const Tensor lender = floats({1, 2, 3});
+  const Tensor x = Tensor::copy_on_write(lender);
+  CHECK(x.storage().is_on_loan());
+  overwrite(slice(x, 0, 1, 2), floats({5}));
+  CHECK_FALSE(x.storage().is_on_loan());
+  CHECK(holds(x, {1, 5, 3}));
+  CHECK(holds(lender, {1, 2, 3}));
+}
+
 TEST_CASE("a random stream depends only on its name") {
   Random used(4);
   used.bits();

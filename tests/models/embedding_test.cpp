@@ -86,6 +86,29 @@ TEST_CASE_FIXTURE(SavedModel,
   CHECK(logits(overwritten) == logits(original));
 }
 
+TEST_CASE_FIXTURE(SavedModel,
+                  "an optimiser moves a weight only if it still lies as its file does") {
+  const auto moved_by_an_optimiser = [](const Classifier& classifier) {
+    const std::vector<Tensor> parameters = classifier.model().parameters();
+    std::vector<Tensor> before;
+    for (const Tensor& parameter : parameters) before.push_back(parameter.detach());
+    const optim::Sgd sgd(parameters);
+    int moved = 0;
+    for (std::size_t i = 0; i < before.size(); ++i)
+      moved += before[i].bytes() != parameters[i].bytes() ? 1 : 0;
+    return moved;
+  };
+  const std::string contents = read_file(file);
+  CHECK(moved_by_an_optimiser(
+            Classifier::from_bytes(std::as_bytes(std::span(contents)), {hosted})) == 0);
+  CHECK(moved_by_an_optimiser(loaded()) == std::ssize(original.model().parameters()));
+
+  const Classifier rewritten = loaded();
+  rewritten.model().load_state_dict(rewritten.model().state_dict());
+  CHECK(moved_by_an_optimiser(rewritten) == 9);  // the convolutions with windows over 1×1
+  CHECK(logits(rewritten) == logits(original));
+}
+
 TEST_CASE_FIXTURE(SavedModel, "a loaded model outlives the replacing of its file") {
   const Classifier classifier = loaded();
   Classifier::create(hosted, {.classes = {"x", "y"}}).save(file);
@@ -141,6 +164,20 @@ TEST_CASE_FIXTURE(SavedModel, "pixels come in any order of channels and rows") {
   CHECK(levels_of(to_image({"abcd", 2, 2, grey})) == Levels{97, 98, 99, 100});
   CHECK_ERROR(to_image({deep, 2, 2, grey16, 2}), "less than a row");
   CHECK_ERROR(to_image({nullptr, 2, 2}), "null");
+}
+
+TEST_CASE_FIXTURE(SavedModel, "braces mean images or pixels, by what is in them") {
+  const std::vector images{image, image};
+  CHECK(original.predict({images.data(), images.size()}).size() == 2);
+  CHECK(original.predict({images.data(), 1}).size() == 1);
+  CHECK(original.predict({images.begin(), images.end()}).size() == 2);
+
+  const std::uint8_t* const top_row = image.samples().data();
+  CHECK(original.predict({top_row, 50, 40}).logits == logits(original));
+  CHECK(original.predict({.top_row = top_row, .width = 50, .height = 40}).logits ==
+        logits(original));
+  struct Frame : PixelBuffer {};
+  CHECK(original.predict(Frame{{top_row, 50, 40}}).logits == logits(original));
 }
 
 TEST_CASE_FIXTURE(SavedModel, "bf16 halves the file, and int8 quarters it") {

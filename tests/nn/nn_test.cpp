@@ -119,4 +119,9 @@ TEST_CASE("in bf16, activations are bf16 while weights and their gradients stay 
   for (const Tensor& parameter : layer.parameters()) CHECK(parameter.grad().dtype() == DType::fp32);
 }
 
+TEST_CASE("both convolution layers refuse channels that their groups do not divide") {
+  CHECK_ERROR(nn::Conv2d(3, 4, {.groups = 2}), "Conv2d: cannot map 3 channels to 4 in 2 groups");
+  CHECK_ERROR(nn::ConvTranspose2d(3, 4, {.groups = 2}), "ConvTranspose2d: cannot map 3 channels");
+}
+
 }  // namespace

@@ -54,13 +54,7 @@ class BackwardPass {
       for (const auto& hook : entry->second.node->hooks) hook(entry->second.grad);
       if (entry->second.runs) propagate(entry->second);
     }
-    if (!fills_leaves_) return;
-    // Last of all, so that an error on the way leaves every leaf as it was.
-    for (auto& [birth, entry] : entries_) {
-      if (!entry.is_target || !entry.grad.defined()) continue;
-      const bool can_keep = entry.grad.is_sole_owner() && entry.grad.is_contiguous();
-      accumulate(entry.node->grad, can_keep ? entry.grad : clone(entry.grad));
-    }
+    if (fills_leaves_) fill_leaves();
   }
 
   Tensor gradient_of(const Tensor& target) { return entry_of(target.node()).grad; }
@@ -70,8 +64,9 @@ class BackwardPass {
     std::shared_ptr<Node> node;
     bool is_target = false;
     bool seen = false;
-    bool runs = false;  // whether a target lies behind it
-    Index awaited = 0;  // the shares of its gradient that are still to come
+    bool runs = false;           // whether a target lies behind it
+    bool adds_in_place = false;  // to what its leaf has collected
+    Index awaited = 0;           // the shares of its gradient that are still to come
     Tensor grad;
   };
 
@@ -141,10 +136,35 @@ class BackwardPass {
     }
   }
 
+  // No leaf changes until all the memory is there, so an error leaves every one as it was.
+  void fill_leaves() {
+    for (auto& [birth, entry] : entries_) {
+      if (!entry.is_target || !entry.grad.defined()) continue;
+      const Tensor& total = entry.node->grad;
+      entry.adds_in_place = total.defined() && can_overwrite(total);
+      if (entry.adds_in_place) {
+        entry.grad = raw::dense(entry.grad, total.dtype());  // or else the kernel might copy it
+      } else if (total.defined()) {
+        entry.grad = add(total, entry.grad);
+      } else if (!can_overwrite(entry.grad)) {
+        entry.grad = clone(entry.grad);
+      }
+    }
+    for (auto& [birth, entry] : entries_) {
+      if (entry.adds_in_place) {
+        accumulate(entry.node->grad, entry.grad);
+      } else if (entry.is_target && entry.grad.defined()) {
+        entry.node->grad = std::move(entry.grad);
+      }
+    }
+  }
+
+  static bool can_overwrite(const Tensor& x) { return x.is_sole_owner() && x.is_contiguous(); }
+
   static void accumulate(Tensor& total, const Tensor& grad) {
     if (!total.defined()) {
       total = grad;
-    } else if (!grad_enabled() && total.is_sole_owner() && total.is_contiguous()) {
+    } else if (!grad_enabled() && can_overwrite(total)) {
       launch(&Backend::elementwise, total, Elementwise::add, total, grad);
     } else {
       total = add(total, grad);

@@ -12,6 +12,12 @@
 
 namespace tiny_ortho {
 
+/// Whether `module` is `whole` or one of its parts. Everything lies within the empty name.
+inline bool lies_within(std::string_view module, std::string_view whole) {
+  return whole.empty() || module == whole ||
+         (module.starts_with(whole) && module[whole.size()] == '.');
+}
+
 struct OpEvent {
   std::string_view op;
   std::string_view module;         ///< such as "layer1.0.conv2"; empty outside a model's parts
@@ -20,10 +26,7 @@ struct OpEvent {
   bool backward = false;           ///< whether this is the op's backward, whose input is a gradient
 
   /// Whether the op ran in that module, or in one of its parts.
-  bool is_within(std::string_view part) const {
-    return part.empty() || module == part ||
-           (module.starts_with(part) && module[part.size()] == '.');
-  }
+  bool is_within(std::string_view part) const { return lies_within(module, part); }
 };
 
 struct AttentionInputs;

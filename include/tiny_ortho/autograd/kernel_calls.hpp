@@ -43,6 +43,11 @@ inline Tensor in_place_of(const Tensor& x) {
   return is_spare ? x : Tensor::empty(x.shape(), x.dtype(), x.device());
 }
 
+/// Room for one fp32 sum for each channel of `x`, such as the gradient of a bias.
+inline Tensor room_per_channel(const Tensor& x) {
+  return Tensor::empty({x.size(-1)}, DType::fp32, x.device());
+}
+
 inline Tensor reshaped(const Tensor& x, const Shape& shape) {
   return dense(x, x.dtype()).as_strided(shape, contiguous_strides(shape));
 }

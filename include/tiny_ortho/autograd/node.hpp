@@ -38,24 +38,36 @@ struct Node {
   Node& operator=(const Node&) = delete;
 
   // A long chain of nodes that freed each other would overflow the stack, so unlink it in a loop.
+  // The nodes themselves form the waiting list, since a destructor must not ask for memory.
   ~Node() {
-    backward = nullptr;
-    while (!inputs.empty()) {
-      const std::shared_ptr<Node> input = std::move(inputs.back());
-      inputs.pop_back();
-      if (input.use_count() != 1) continue;
-      input->backward = nullptr;
-      for (std::shared_ptr<Node>& next : input->inputs) inputs.push_back(std::move(next));
+    std::shared_ptr<Node> waiting;
+    let_go_of_inputs(waiting);
+    while (const std::shared_ptr<Node> node = std::move(waiting)) {
+      waiting = std::move(node->next_waiting_);
+      node->let_go_of_inputs(waiting);
     }
   }
 
   bool is_leaf() const { return inputs.empty(); }
 
  private:
+  // Those that nobody else holds join `waiting`.
+  void let_go_of_inputs(std::shared_ptr<Node>& waiting) noexcept {
+    backward = nullptr;
+    for (std::shared_ptr<Node>& link : inputs) {
+      std::shared_ptr<Node> input = std::move(link);
+      if (input.use_count() != 1) continue;
+      input->next_waiting_ = std::move(waiting);
+      waiting = std::move(input);
+    }
+  }
+
   static std::uint64_t next_birth() {
     static std::atomic<std::uint64_t> births = 0;
     return births++;
   }
+
+  std::shared_ptr<Node> next_waiting_;
 };
 
 inline Tensor& Tensor::set_requires_grad(bool required) {

@@ -40,6 +40,8 @@ struct MemorySource {
   const char* name = "memory";
   bool may_shrink = true;  ///< whether to hand free chunks back when memory runs short
   Index least_growth = 0;
+  /// Optional. It hands back the pages under a free part of a chunk that is still in use.
+  void (*vacate)(std::byte* start, std::size_t bytes) = nullptr;
 };
 
 /// Cuts blocks out of large chunks, best fit first, and merges free neighbours again.
@@ -50,7 +52,11 @@ class MemoryPool {
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool() { trim(); }
 
+  /// If set, it is called first in each request. Tests make it throw.
+  void (*before_request)() = nullptr;
+
   std::byte* allocate(Index bytes) {
+    if (before_request != nullptr) before_request();
     // The spare line keeps equal tensors out of each other's cache sets, and guards the end.
     const Index size = round_up(bytes, source_.alignment) + source_.alignment;
     const std::lock_guard lock(mutex_);
@@ -90,10 +96,12 @@ class MemoryPool {
     free_.insert(std::move(entry));
   }
 
-  /// Gives every wholly free chunk back to the system.
+  /// Gives every wholly free chunk back to the system, and what it can of the others.
   void trim() {
     const std::lock_guard lock(mutex_);
     release_free_chunks();
+    if (source_.vacate == nullptr) return;
+    for (const auto& [block, nothing] : free_) source_.vacate(block.second, block.first);
   }
 
   MemoryStats stats() const {
@@ -170,7 +178,8 @@ class MemoryPool {
 /// The pool behind CPU tensors. It is never destroyed, since a static tensor could outlive it.
 inline MemoryPool& host_memory() {
   // Pages cost nothing until they are touched, and in one large chunk the same few serve again.
-  static auto* const pool = new MemoryPool({.least_growth = Index{64} << 20});
+  static auto* const pool =
+      new MemoryPool({.least_growth = Index{64} << 20, .vacate = os::vacate_pages});
   return *pool;
 }
 

@@ -10,9 +10,6 @@
 
 namespace tiny_ortho {
 
-/// A storage keeps the latest of each.
-enum class Derivation { conversion, panels, winograd, narrow, norm_scale, norm_shift, int8_starts };
-
 /// Whether forms of `x` are kept. A GPU's are not: a replayed step changes its weights unseen.
 inline bool is_constant(const Tensor& x) {
   return x.device() == Device::cpu && x.storage().is_constant();
@@ -21,7 +18,7 @@ inline bool is_constant(const Tensor& x) {
 /// Whether a large form of `x` is worth keeping, which it is from its second use on. So a program
 /// that predicts once never pays for the memory.
 inline bool is_worth_keeping(const Tensor& x, Derivation kind) {
-  return is_constant(x) && x.storage().recalls(static_cast<int>(kind));
+  return is_constant(x) && x.storage().forms().recalls(kind);
 }
 
 /// `make()`, or what that gave before for the same view of the same constant values. `settings` are
@@ -36,7 +33,7 @@ Tensor derived(const Tensor& x, Derivation kind, std::initializer_list<Index> se
   stamp.push_back(static_cast<const std::byte*>(x.bytes()) - storage.read());
   stamp.insert(stamp.end(), x.shape().begin(), x.shape().end());
   stamp.insert(stamp.end(), x.strides().begin(), x.strides().end());
-  return std::any_cast<Tensor>(storage.kept_form(static_cast<int>(kind), stamp, [&] {
+  return std::any_cast<Tensor>(storage.forms().get(kind, stamp, [&] {
     Tensor made = make();
     made.storage().set_constant(true);
     return made;

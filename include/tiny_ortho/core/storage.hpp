@@ -2,18 +2,16 @@
 #pragma once
 
 #include <algorithm>
-#include <any>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "tiny_ortho/core/allocator.hpp"
 #include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/core/kept_forms.hpp"
 #include "tiny_ortho/core/scopes.hpp"
 
 namespace tiny_ortho {
@@ -27,10 +25,9 @@ inline thread_local MemoryStats meta_memory;
 class Storage {
  public:
   /// Uninitialised memory.
-  Storage(Index bytes, Device device) : device_(device) {
+  Storage(Index bytes, Device device) : device_(device), pooled_(device == Device::cpu) {
     if (device == Device::cpu) {
       bytes_ = host_memory().allocate(bytes);
-      pooled_ = true;
     } else if (device == Device::cuda) {
       require(allocate_on_gpu != nullptr, "device cuda: this build has no CUDA back end");
       const std::shared_ptr<void> memory = allocate_on_gpu(bytes);
@@ -65,7 +62,9 @@ class Storage {
   Device device() const { return device_; }
   bool read_only() const { return read_only_; }
   /// Whether it was made on someone else's memory, to be copied when written.
-  bool is_on_loan() const { return lent_bytes_ > 0; }
+  bool began_on_loan() const { return lent_bytes_ > 0; }
+  /// Whether that copy is still to be made.
+  bool is_on_loan() const { return began_on_loan() && !pooled_; }
 
   /// Rises with every write, which is how the tape notices that a saved tensor has changed.
   std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
@@ -80,50 +79,37 @@ class Storage {
 
   std::byte* write() {
     require(!read_only_, "tensor: borrowed memory is read-only; clone() it first");
-    if (is_on_loan()) take_own_copy();
+    if (is_on_loan()) end_loan(lent_bytes_);
     version_.fetch_add(1, std::memory_order_relaxed);
     return const_cast<std::byte*>(read());
   }
 
+  /// Before a write of that many `bytes`. If those are all, a loan ends with no copy.
+  void forget(Index bytes) {
+    if (is_on_loan() && bytes == lent_bytes_) end_loan(0);
+  }
+
   /// Says that writes will be rare, so that core/derived.hpp keeps other forms of these values.
   void set_constant(bool constant) const {
-    const std::lock_guard lock(forms_mutex_);
     is_constant_ = constant;
     if (!constant) forms_.clear();
   }
   bool is_constant() const { return is_constant_; }
-
-  /// Whether a form of this `kind` has been asked about before.
-  bool recalls(int kind) const {
-    const std::lock_guard lock(forms_mutex_);
-    return !forms_.try_emplace(kind).second;
-  }
-
-  /// The form of this `kind`. It is made afresh unless the last one had the same `stamp`.
-  template <class Make>
-  std::any kept_form(int kind, const std::vector<Index>& stamp, const Make& make) const {
-    std::unique_lock lock(forms_mutex_);
-    if (forms_[kind].first == stamp) return forms_[kind].second;
-    lock.unlock();  // making one form may need another
-    std::any made = make();
-    lock.lock();
-    forms_[kind] = {stamp, made};
-    return made;
-  }
+  KeptForms& forms() const { return forms_; }
 
  private:
   // The owner stays, since someone may still hold a pointer for reading.
-  void take_own_copy() {
-    const std::lock_guard lock(forms_mutex_);
+  void end_loan(Index bytes_to_keep) {
+    const std::lock_guard lock(loan_mutex_);
     if (pooled_) return;
-    std::byte* const copy = host_memory().allocate(lent_bytes_);
-    std::copy_n(bytes_, lent_bytes_, copy);
-    bytes_ = copy;
+    std::byte* const own = host_memory().allocate(lent_bytes_);
+    std::copy_n(bytes_, bytes_to_keep, own);
+    bytes_ = own;
     pooled_ = true;
   }
 
-  mutable std::mutex forms_mutex_;
-  mutable std::map<int, std::pair<std::vector<Index>, std::any>> forms_;
+  std::mutex loan_mutex_;
+  mutable KeptForms forms_;
   mutable std::atomic<bool> is_constant_ = false;
   static inline std::atomic<std::uint64_t> storages_made = 0;
   std::uint64_t identity_ = ++storages_made;
@@ -133,7 +119,7 @@ class Storage {
   Index lent_bytes_ = 0;
   Index imagined_bytes_ = 0;
   Device device_ = Device::cpu;
-  bool pooled_ = false;
+  std::atomic<bool> pooled_ = false;
   bool read_only_ = false;
 };
 

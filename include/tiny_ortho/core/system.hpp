@@ -33,12 +33,17 @@ inline std::string environment(const char* name) {
 
 inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
 
+/// Tells the system about the whole huge pages that lie within some memory.
+inline void advise_huge_pages(void* memory, std::size_t bytes, int advice) {
+  if (std::align(huge_page_bytes, huge_page_bytes, memory, bytes) != nullptr)
+    madvise(memory, bytes / huge_page_bytes * huge_page_bytes, advice);
+}
+
 /// Asks for huge pages under memory that has not been touched yet, where they exist. They take far
 /// fewer faults, and a matmul strides over more small pages than a TLB holds.
 inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
 #ifdef __linux__
-  if (std::align(huge_page_bytes, huge_page_bytes, memory, bytes) != nullptr)
-    madvise(memory, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
+  advise_huge_pages(memory, bytes, MADV_HUGEPAGE);
 #endif
 }
 
@@ -50,6 +55,11 @@ inline std::byte* allocate_pages(std::size_t bytes) {
 
 inline void free_pages(std::byte* memory) {
   ::operator delete(memory, std::align_val_t{huge_page_bytes});
+}
+
+/// Gives up the contents of memory that stays ours. It then costs nothing until it is touched.
+inline void vacate_pages(std::byte* memory, std::size_t bytes) {
+  advise_huge_pages(memory, bytes, MADV_DONTNEED);
 }
 
 /// The cores' worth of time that a container's control group allows, or 0 if there is no limit.
@@ -132,9 +142,11 @@ inline bool has_arm_dot_products() {
 #endif
 }
 
-/// The start of an open file as memory, which outlives `file`. Null, with errno set, on failure.
+/// The start of an open file as memory, which outlives `file`. With no file it is zeros, which take
+/// up no memory. Null, with errno set, on failure.
 inline std::shared_ptr<const void> map_read_only(std::FILE* file, std::size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  void* memory = file != nullptr ? mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0)
+                                 : mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   return {memory, [bytes](void* mapped) { munmap(mapped, bytes); }};
 }

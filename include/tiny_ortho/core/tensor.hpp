@@ -28,10 +28,15 @@ class Tensor {
   /// Uninitialised values.
   static Tensor empty(const Shape& shape, DType dtype = DType::fp32,
                       Device device = default_device()) {
+    return {std::make_shared<Storage>(byte_count(shape, dtype), device), dtype, shape,
+            contiguous_strides(shape), 0};
+  }
+
+  /// The room that such a tensor takes.
+  static Index byte_count(const Shape& shape, DType dtype) {
     constexpr Index most_elements = Index{1} << 48;  // keeps sizes in bytes from overflowing
     require(shape.count() <= most_elements, "tensor: ", shape, " is too large");
-    return {std::make_shared<Storage>(shape.count() * size_of(dtype), device), dtype, shape,
-            contiguous_strides(shape), 0};
+    return shape.count() * size_of(dtype);
   }
 
   /// A CPU tensor with a copy of `values`, in row-major order.
@@ -117,6 +122,16 @@ class Tensor {
 
   /// Makes every copy of this handle refer to `other`'s values, as moving a model must.
   void rebind(const Tensor& other) { state() = other.state(); }
+
+  /// The same, but it keeps its place on the tape, and stays constant if it was.
+  void replace_values(Tensor values) {
+    values.storage().set_constant(storage().is_constant());
+    values.set_node(node());
+    rebind(values);
+  }
+
+  /// Says that every value is about to be written, so that `copy_on_write` need copy none.
+  void forget_values() { state().storage->forget(byte_count(shape(), dtype())); }
 
   bool requires_grad() const { return defined() && state_->node != nullptr; }
   const std::shared_ptr<Node>& node() const { return state().node; }

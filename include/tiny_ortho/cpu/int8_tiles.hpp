@@ -143,6 +143,14 @@ inline std::vector<Int8Tile> int8_tiles(InstructionSet most) {
 }
 
 /// The one that int8 layers use.
-inline Int8Tile int8_tile() { return int8_tiles(instruction_set()).back(); }
+inline Int8Tile int8_tile() {
+  static const auto fastest = [] {
+    std::array<Int8Tile, static_cast<int>(InstructionSet::neon) + 1> by_set{};
+    for (const InstructionSet set : supported_instruction_sets())
+      by_set[static_cast<int>(set)] = int8_tiles(set).back();
+    return by_set;
+  }();
+  return fastest[static_cast<int>(instruction_set())];
+}
 
 }  // namespace tiny_ortho::cpu::inline TINY_ORTHO_FLAGS

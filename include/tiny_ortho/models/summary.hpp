@@ -50,8 +50,7 @@ class Tracer : public OpHook {
   Shape output_of(const std::string& part) const {
     Trace last;
     for (const auto& [name, trace] : by_module) {
-      const bool within = name == part || name.starts_with(part + ".");
-      if (within && trace.finished > last.finished) last = trace;
+      if (lies_within(name, part) && trace.finished > last.finished) last = trace;
     }
     return last.output;
   }

@@ -4,14 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstdlib>
 #include <functional>
-#include <memory>
-#include <numbers>
 #include <utility>
 
 #include "tiny_ortho/nn/module.hpp"
+#include "tiny_ortho/nn/starting_weights.hpp"
 #include "tiny_ortho/ops/conv.hpp"
 #include "tiny_ortho/ops/create.hpp"
 #include "tiny_ortho/ops/dropout.hpp"
@@ -20,40 +17,11 @@
 
 namespace tiny_ortho::nn {
 
-/// For making a model whose weights are all about to be loaded: `random_weights` draws nothing.
-class WeightsWillBeLoaded : tiny_ortho::detail::Scoped<bool> {
- public:
-  WeightsWillBeLoaded() : Scoped(is_on, true) {}
-
-  static inline thread_local bool is_on = false;
-};
-
-/// Random values round 0 with this standard deviation.
-inline Tensor random_weights(const Shape& shape, double deviation) {
-  if (WeightsWillBeLoaded::is_on && default_device() == Device::cpu) {
-    // The system backs these zeros with memory only if they are written, and they never are.
-    const std::shared_ptr<void> zeros(std::calloc(shape.count() + 1, sizeof(float)), std::free);
-    require(zeros != nullptr, "out of memory: there is no room for a weight of ", shape);
-    return Tensor::copy_on_write(Tensor::borrow(zeros.get(), shape, DType::fp32, zeros));
-  }
-  const double limit = deviation * std::numbers::sqrt3;
-  return uniform(shape, -limit, limit);
-}
-
-/// The deviation that PyTorch's layers start with, for a unit with `fan_in` inputs.
-inline double default_deviation(Index fan_in) {
-  return 1 / std::sqrt(3 * static_cast<double>(fan_in));
-}
-
 struct LinearOptions {
   bool bias = true;
   double deviation = 0;  ///< of the starting weights; 0 for the default
 };
 
-/// Glorot's start, which Keras's layers have.
-inline double glorot_deviation(Index fan_in, Index fan_out) {
-  return std::sqrt(2 / static_cast<double>(fan_in + fan_out));
-}
 inline LinearOptions glorot(Index inputs, Index outputs) {
   return {.deviation = glorot_deviation(inputs, outputs)};
 }
@@ -116,18 +84,25 @@ struct Conv2dOptions {
   bool same = false;  ///< see ConvOptions
   bool bias = true;
   double deviation = 0;  ///< of the starting weights; 0 for the default
+
+  ConvOptions geometry() const { return {stride, padding, groups, same}; }
+
+  /// Throws, naming the `layer`, unless it can have these options and channels.
+  void check(const char* layer, Index inputs, Index outputs) const {
+    require(std::min({inputs, outputs, size.height, size.width, groups}) > 0 &&
+                inputs % groups == 0 && outputs % groups == 0,
+            layer, ": cannot map ", inputs, " channels to ", outputs, " in ", groups,
+            " groups with a window of ", size);
+  }
 };
 
 /// Its weight is [outputs, height, width, inputs / groups], though files have PyTorch's order.
 class Conv2d : public WeightedLayer {
  public:
   Conv2d(Index inputs, Index outputs, const Conv2dOptions& options = {})
-      : geometry{options.stride, options.padding, options.groups, options.same} {
+      : geometry(options.geometry()) {
+    options.check("Conv2d", inputs, outputs);
     const auto [height, width] = options.size;
-    require(std::min({inputs, outputs, height, width, options.groups}) > 0 &&
-                inputs % options.groups == 0 && outputs % options.groups == 0,
-            "Conv2d: cannot map ", inputs, " channels to ", outputs, " in ", options.groups,
-            " groups with a window of ", options.size);
     const Shape shape{outputs, height, width, inputs / options.groups};
     const double deviation =
         options.deviation > 0 ? options.deviation : default_deviation(shape.without(0).count());
@@ -150,12 +125,9 @@ class Conv2d : public WeightedLayer {
 class ConvTranspose2d : public Module {
  public:
   ConvTranspose2d(Index inputs, Index outputs, const Conv2dOptions& options = {})
-      : geometry{options.stride, options.padding, options.groups, options.same} {
+      : geometry(options.geometry()) {
+    options.check("ConvTranspose2d", inputs, outputs);
     const auto [height, width] = options.size;
-    require(std::min({inputs, outputs, height, width, options.groups}) > 0 &&
-                outputs % options.groups == 0,
-            "ConvTranspose2d: cannot map ", inputs, " channels to ", outputs, " in ",
-            options.groups, " groups with a window of ", options.size);
     const double deviation =
         options.deviation > 0 ? options.deviation : default_deviation(inputs * height * width);
     weight = add_parameter(

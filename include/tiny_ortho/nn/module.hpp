@@ -115,16 +115,14 @@ class Module {
       const Tensor& stored = state.at(slot.name);
       if (stored.device() != Device::cpu || slot.tensor.device() != Device::cpu ||
           stored.dtype() != slot.tensor.dtype() || !stored.is_contiguous()) {
-        copy_values(slot.as_stored(slot.tensor), stored);
+        overwrite(slot.as_stored(slot.tensor), stored);
         continue;
       }
       Strides strides = contiguous_strides(slot.tensor.shape());
       for (int axis = 0; axis < slot.stored_order.rank(); ++axis)
         strides[slot.stored_order[axis]] = contiguous_strides(stored.shape())[axis];
-      Tensor shared = Tensor::copy_on_write(stored).as_strided(slot.tensor.shape(), strides);
-      shared.storage().set_constant(slot.tensor.storage().is_constant());
-      shared.set_node(slot.tensor.node());
-      slot.tensor.rebind(shared);
+      slot.tensor.replace_values(
+          Tensor::copy_on_write(stored).as_strided(slot.tensor.shape(), strides));
     }
   }
 

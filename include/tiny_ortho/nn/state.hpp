@@ -18,10 +18,17 @@ inline void check_state(const StateDict& target, const StateDict& source, const 
   }
 }
 
+/// `copy_values`, without first copying the borrowed values that it is about to replace.
+inline void overwrite(Tensor target, const Tensor& source) {
+  if (source.device() == Device::cpu && &source.storage() != &target.storage())
+    target.forget_values();
+  copy_values(target, source);
+}
+
 /// Copies `source` into the tensors of `target`, having checked it.
 inline void copy_state(const StateDict& target, const StateDict& source, const char* what) {
   check_state(target, source, what);
-  for (const auto& [name, tensor] : target) copy_values(tensor, source.at(name));
+  for (const auto& [name, tensor] : target) overwrite(tensor, source.at(name));
 }
 
 }  // namespace tiny_ortho

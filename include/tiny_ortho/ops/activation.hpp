@@ -60,7 +60,7 @@ inline InnerGradients epilogue_backward(Activation act, const Tensor& grad, cons
   }
   Tensor sum = act == Activation::none ? Tensor() : raw::in_place_of(grad);
   const Tensor rows = raw::dense(grad, grad.dtype());
-  Tensor bias = Tensor::empty({grad.size(-1)}, DType::fp32, grad.device());
+  Tensor bias = raw::room_per_channel(grad);
   launch(grad.device(), &TrainingBackend::bias_activation_backward, sum, bias, rows, x, act);
   return {sum.defined() ? sum : rows, bias};
 }

@@ -40,9 +40,9 @@ class Generator {
   }
 
   Tensor& state_on(Device device) {
-    Tensor& state = states_[device];
-    if (!state.defined()) state = raw::copy(start(), DType::int64, device);
-    return state;
+    if (!states_.contains(device))
+      states_.emplace(device, raw::copy(start(), DType::int64, device));
+    return states_.at(device);
   }
 
  private:

@@ -96,8 +96,8 @@ inline Norm batch_moments(const Tensor& x, const BatchNormOptions& options) {
     if (dtype == DType::fp64) {
       norm = measure_moments(as_rows(x), running);
     } else {
-      norm.mean = Tensor::empty({x.size(-1)}, dtype, x.device());
-      norm.variance = Tensor::empty({x.size(-1)}, dtype, x.device());
+      norm.mean = raw::room_per_channel(x);
+      norm.variance = raw::room_per_channel(x);
       launch(&Backend::channel_moments, norm.mean, norm.variance, raw::dense(x, x.dtype()),
              running);
     }
@@ -137,9 +137,8 @@ inline Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bi
                      if (grad_enabled())
                        return detail::differentiate(twin, {*in, *w, *b}, grad, needs);
                      Tensor grad_x = raw::in_place_of(grad);
-                     Tensor grad_weight =
-                         Tensor::empty({grad.size(-1)}, DType::fp32, grad.device());
-                     Tensor grad_bias = Tensor::empty({grad.size(-1)}, DType::fp32, grad.device());
+                     Tensor grad_weight = raw::room_per_channel(grad);
+                     Tensor grad_bias = raw::room_per_channel(grad);
                      launch(grad.device(), &TrainingBackend::layer_norm_backward, grad_x,
                             grad_weight, grad_bias, raw::dense(grad, grad.dtype()),
                             raw::dense(*in, grad.dtype()), detail::kernel_norm(*w, *b, moments));
@@ -194,8 +193,8 @@ inline Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bi
         Tensor grad_residual = !needs[3] ? Tensor() : needs_output ? raw::in_place_of(grad) : grad;
         Tensor grad_x = needs[0] ? raw::in_place_of(grad) : Tensor();
         Tensor none;
-        Tensor grad_weight = Tensor::empty({grad.size(-1)}, DType::fp32, grad.device());
-        Tensor grad_bias = Tensor::empty({grad.size(-1)}, DType::fp32, grad.device());
+        Tensor grad_weight = raw::room_per_channel(grad);
+        Tensor grad_bias = raw::room_per_channel(grad);
         launch(grad.device(), &TrainingBackend::batch_norm_backward, grad_x, grad_weight, grad_bias,
                needs_output ? grad_residual : none, raw::dense(grad, grad.dtype()),
                raw::dense(*in, grad.dtype()), *out, detail::kernel_norm(*w, *b, moments), act,

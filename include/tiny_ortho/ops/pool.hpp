@@ -2,7 +2,6 @@
 // other's backward. With no places, the same pair takes each window's mean.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "tiny_ortho/ops/reduce.hpp"
@@ -74,8 +73,7 @@ inline Tensor avg_pool2d(const Tensor& x, const PoolOptions& options = {}) {
 
 /// Makes images of `size`. Each pixel is the mean of those that it touches, as in PyTorch.
 inline Tensor adaptive_avg_pool2d(const Tensor& x, Extent size) {
-  require(x.rank() == 4 && x.count() > 0 && std::min(size.height, size.width) >= 1,
-          "adaptive_avg_pool2d: cannot make ", x.shape(), " into images of ", size);
+  detail::check_resampling("adaptive_avg_pool2d", x, size);
   const auto along = [](const Tensor& images, Index axis, Index count) {
     const Index old = images.size(axis);
     if (old == count) return images;

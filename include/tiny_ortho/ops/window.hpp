@@ -1,4 +1,4 @@
-// The checks and sizes that convolution and pooling share.
+// The checks and sizes that convolution, pooling and resampling share.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +14,12 @@ inline void check_images(const char* op, const Shape& shape, Index channels) {
           channels_first ? ", which looks like NCHW; images here are channels-last (NHWC), so use "
                            "permute(x, {0, 2, 3, 1})"
                          : "");
+}
+
+inline void check_resampling(const char* op, const Tensor& x, Extent size) {
+  require(x.rank() == 4 && x.count() > 0 && std::min(size.height, size.width) >= 1, op,
+          ": cannot make ", x.shape(), ", as [batch, height, width, channels], into images of ",
+          size);
 }
 
 // The shape that sliding `window` over images of `shape` gives.

@@ -23,7 +23,7 @@ class Optimizer {
     for (ParameterUpdate& entry : entries_) entry.parameter.clear_grad();
   }
 
-  /// Updates each parameter that has a gradient.
+  /// Updates each parameter that has a gradient. If memory runs out, it has updated none.
   void step() {
     std::vector<ParameterUpdate> updates;
     for (ParameterUpdate& entry : entries_) {
@@ -44,8 +44,8 @@ class Optimizer {
   double lr() const { return host_lr_; }
   void set_lr(double lr) {
     require(lr >= 0 && std::isfinite(lr), "optimizer: cannot use a learning rate of ", lr);
-    host_lr_ = lr;
     raw::fill(lr_, lr);
+    host_lr_ = lr;
   }
 
   /// Views of the state: "lr", and "3.momentum" and the like for each parameter updated so far.
@@ -80,7 +80,8 @@ class Optimizer {
     set_lr(lr);
     std::set<const Node*> seen;
     for (Tensor parameter : parameters) {
-      if (parameter.storage().is_on_loan()) lay_out_afresh(parameter);
+      if (lies_as_loaded(parameter))
+        parameter.replace_values(raw::copy(parameter, parameter.dtype(), Device::cpu));
       const bool is_leaf = !parameter.requires_grad() || parameter.node()->is_leaf();
       require(is_leaf && parameter.dtype() >= DType::fp32 && parameter.is_contiguous(),
               "optimizer: a parameter must be a contiguous fp32 or fp64 leaf, but the ",
@@ -92,20 +93,20 @@ class Optimizer {
   }
 
  private:
-  // A loaded weight lies as its file has it, which is not the order that its gradient has.
-  static void lay_out_afresh(Tensor& parameter) {
-    Tensor own = raw::copy(parameter, parameter.dtype(), Device::cpu);
-    own.storage().set_constant(parameter.storage().is_constant());
-    own.set_node(parameter.node());
-    parameter.rebind(own);
+  // A loaded weight is still in its file, or in its file's order, which its gradient does not have.
+  static bool lies_as_loaded(const Tensor& parameter) {
+    const Storage& storage = parameter.storage();
+    return storage.is_on_loan() || (storage.began_on_loan() && !parameter.is_contiguous());
   }
 
-  // State is made at the first gradient, so a frozen parameter has none.
+  // State is made at the first gradient, so a frozen parameter has none. It gets all or nothing.
   void start(ParameterUpdate& entry) const {
     const bool is_sgd = rule_.kind == UpdateRule::Kind::sgd;
-    if (!is_sgd || rule_.beta1 > 0) entry.momentum = zeros_like(entry.parameter);
-    if (!is_sgd) entry.square = zeros_like(entry.parameter);
+    const Tensor momentum = !is_sgd || rule_.beta1 > 0 ? zeros_like(entry.parameter) : Tensor();
+    const Tensor square = !is_sgd ? zeros_like(entry.parameter) : Tensor();
     entry.steps = full({}, 0, DType::int64, lr_.device());
+    entry.momentum = momentum;
+    entry.square = square;
   }
 
   StateDict state_of(const std::vector<ParameterUpdate>& entries) const {

@@ -44,8 +44,8 @@ class Schedule {
 
   /// Call it after each of the optimiser's steps.
   void step() {
+    optimizer_.set_lr(peak_ * share_at(step_ + 1));
     ++step_;
-    optimizer_.set_lr(lr());
   }
 
   StateDict state_dict() const {

@@ -1,4 +1,4 @@
-// A sparse matrix times a dense one: the kernel behind ops/resample.hpp.
+// A sparse matrix times a dense one: the kernel behind ops/mix_rows.hpp.
 
 inline void mix_rows(Tensor& out, const Tensor& x, const Tensor& starts, const Tensor& sources,
                      const Tensor& weights) {
