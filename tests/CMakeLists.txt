@@ -16,7 +16,7 @@ function(add_test_folder folder)
   add_test(NAME ${folder} COMMAND test-${folder} --test-suite-exclude=studies,faults)
 endfunction()
 
-foreach(folder core cpu autograd ops bf16 nn optim io models data eval train report ortho)
+foreach(folder core cpu autograd ops bf16 nn optim io models data eval train report ortho faults)
   add_test_folder(${folder})
 endforeach()
 target_compile_definitions(test-train PRIVATE TINY_ORTHO_STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored")
@@ -45,6 +45,7 @@ endif()
 
 add_subdirectory(kernels)
 add_subdirectory(gpu)
+add_subdirectory(fuzz)
 
 # With headers alone: a program must link beside two source files that include every header.
 set(include_root ${PROJECT_SOURCE_DIR}/include)

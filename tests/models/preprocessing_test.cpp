@@ -6,6 +6,8 @@
 
 #include "sample_images.hpp"
 
+#include "tiny_ortho/models/scaler.hpp"
+
 using namespace tiny_ortho;
 using doctest::Contains;
 
@@ -60,4 +62,11 @@ TEST_CASE("preprocessing refuses what makes no sense") {
   CHECK_THROWS_WITH_AS(Preprocessing{.deviation = {}}.fit(image), Contains("deviation 0"), Error);
   CHECK_THROWS_WITH_AS(Preprocessing().normalise(image, input), Contains("got 5"), Error);
   CHECK_THROWS_WITH_AS(Preprocessing().normalise(Image(3, 2, 1), input), Contains("3x2"), Error);
+}
+
+TEST_CASE("a scaler knows a word however its accents are encoded") {
+  const Scaler scaler{{{.name = "site", .words = {"ly\u00F3n", "oslo"}}}};
+  std::array<float, 2> input{};
+  scaler.write({{"site", "Lyo\u0301n"}}, input);
+  CHECK((input == std::array<float, 2>{1, 0}));
 }

@@ -69,8 +69,12 @@ TEST_CASE("copies of an image are found whatever their boxes") {
 
 TEST_CASE("one name typed in two ways is one patient, and one class") {
   const Clinic clinic;
-  for (const auto& [one, same] :
-       {std::pair("1", "1.0"), {"P1", "p 01"}, {"M\u00DCLLER", "M\u00FCller"}, {"CS 1", "cs1."}}) {
+  for (const auto& [one, same] : {std::pair("1", "1.0"),
+                                  {"P1", "p 01"},
+                                  {"M\u00DCLLER", "M\u00FCller"},
+                                  {"M\u00FCller", "Mu\u0308ller"},
+                                  {"AL\u0130", "Ali"},
+                                  {"CS 1", "cs1."}}) {
     for (const char* column : {"patient", "PatientName", "Patient #", "MRN", "participant_id"}) {
       const data::Dataset dataset = clinic.read(join_text(
           "file,label,", column, "\na,", one, ",", one, "\nb,", same, ",", same, "\nc,10,10\n"));

@@ -74,4 +74,12 @@ void require(bool condition, const Parts&... message) {
   if (!condition) detail::fail<detail::Decayed<Parts>...>(message...);
 }
 
+/// Throws unless the setting `name` is from `least` to `most`. A NaN is not.
+template <class Number>
+void require_within(const char* name, Number value, std::type_identity_t<Number> least,
+                    std::type_identity_t<Number> most) {
+  require(value >= least && value <= most, name, ": expected ", least, " to ", most, ", got ",
+          value);
+}
+
 }  // namespace tiny_ortho

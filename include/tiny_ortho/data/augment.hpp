@@ -73,21 +73,18 @@ struct Augmentation {
   }
 
   void check() const {
-    const auto within = [](const char* name, double value, double most) {
-      require(value >= 0 && value <= most, name, ": expected 0 to ", most, ", got ", value);
-    };
-    within("rotation", rotation, 180);
-    within("shift", shift, 0.9);
-    within("shear", shear, 1);
-    within("hue", hue, 0.5);
-    within("crop", crop, 0.9);
-    within("trim-width", trim_width, 0.9);
-    within("trim-height", trim_height, 0.9);
-    within("noise", noise, 1);
-    within("blur", blur, 100);
-    within("median", median, 1);
-    within("flip", flip, 1);
-    within("chance", chance, 1);
+    require_within("rotation", rotation, 0, 180);
+    require_within("shift", shift, 0, 0.9);
+    require_within("shear", shear, 0, 1);
+    require_within("hue", hue, 0, 0.5);
+    require_within("crop", crop, 0, 0.9);
+    require_within("trim-width", trim_width, 0, 0.9);
+    require_within("trim-height", trim_height, 0, 0.9);
+    require_within("noise", noise, 0, 1);
+    require_within("blur", blur, 0, 100);
+    require_within("median", median, 0, 1);
+    require_within("flip", flip, 0, 1);
+    require_within("chance", chance, 0, 1);
     for (const auto& [name, factor] : {std::pair("zoom", zoom),
                                        {"brightness", brightness},
                                        {"contrast", contrast},

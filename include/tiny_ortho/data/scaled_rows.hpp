@@ -30,7 +30,7 @@ inline Scaler fit_scaler(Dataset& dataset) {
     std::set<std::string> words;
     for (const Sample& sample : dataset.samples) {
       const std::string& cell = sample.facts.at(name);
-      if (kind == FactKind::category) words.insert(text::lower_case(cell));
+      if (kind == FactKind::category) words.insert(text::folded(cell));
       const std::optional<double> number = text::number(cell);
       if (number && sample.split == Split::train) numbers.insert(*number);
     }

@@ -20,6 +20,7 @@
 
 #include "tiny_ortho/core/shape.hpp"
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/io/accents.hpp"
 #include "tiny_ortho/io/file.hpp"
 #include "tiny_ortho/io/limits.hpp"
 #include "tiny_ortho/io/numerals.hpp"
@@ -40,7 +41,9 @@ inline std::string column_key(const std::string& name) {
 inline std::wstring spelling_key(const std::string& name) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   require(unicode != nullptr, "this system lacks the locale C.UTF-8");
-  const std::string words = column_key(name.substr(0, name.find_last_not_of('.') + 1));
+  // Turkish writes the capital of i with a dot.
+  const std::string letters = text::replaced(text::decomposed(name), "I\u0307", "i");
+  const std::string words = column_key(letters.substr(0, letters.find_last_not_of('.') + 1));
   std::string joined;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const bool is_before_number =
@@ -179,7 +182,8 @@ class Table {
   /// The column with the earliest of these names that the table has.
   std::optional<Index> find(const std::vector<std::string>& names) const {
     for (const std::string& name : names) {
-      const auto found = std::ranges::find(columns_, column_key(name));
+      const auto found =
+          std::ranges::find(columns_, text::decomposed(column_key(name)), text::decomposed);
       if (found != columns_.end()) return found - columns_.begin();
     }
     return std::nullopt;

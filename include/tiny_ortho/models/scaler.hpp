@@ -9,6 +9,7 @@
 
 #include "tiny_ortho/core/shape.hpp"
 #include "tiny_ortho/core/text.hpp"
+#include "tiny_ortho/io/accents.hpp"
 
 namespace tiny_ortho {
 
@@ -37,12 +38,14 @@ struct Scaler {
     for (const auto& [name, low, high, words] : columns) {
       const auto cell = row.find(name);
       require(cell != row.end() && !cell->second.empty(), "the column '", name, "' has no value");
-      const std::string typed = text::lower_case(cell->second);
-      if (!words.empty() && std::ranges::count(words, typed) == 0) {
+      auto typed = std::ranges::find(words, text::lower_case(cell->second));
+      if (typed == words.end())
+        typed = std::ranges::find(words, text::folded(cell->second), text::folded);
+      if (!words.empty() && typed == words.end()) {
         throw Error("the column '", name, "' has '", cell->second, "', but the model knows only ",
                     text::listed(words));
       }
-      for (const std::string& word : words) *next++ = word == typed ? 1 : 0;
+      for (const std::string& word : words) *next++ = word == *typed ? 1 : 0;
       if (!words.empty()) continue;
       const std::optional<double> value = text::number(cell->second);
       require(value.has_value(), "expected a number in the column '", name, "', got '",

@@ -38,22 +38,17 @@ struct PolicySearchOptions {
 
   /// Throws unless these settings make sense.
   void check() const {
-    const auto within = [](const char* name, auto value, decltype(value) least,
-                           decltype(value) most) {
-      require(value >= least && value <= most, name, ": expected ", least, " to ", most, ", got ",
-              value);
-    };
-    within("epochs", epochs, 1, 1'000'000);
-    within("batch", batch, 4, 65536);  // each half needs two images, for batch norm
-    within("lr", lr, 0, 1);
-    within("critic-lr", critic_lr, 1e-12, 1);
-    within("sub-policies", sub_policies, 1, 200);
-    within("stages", stages, 1, 16);
-    within("chunks", chunks, 1, 65536);
-    within("temperature", temperature, 1e-3, 100);
-    within("task-weight", task_weight, 0, 1e6);
-    within("penalty-weight", penalty_weight, 0, 1e6);
-    within("critic-width", critic_width, 4, 256);
+    require_within("epochs", epochs, 1, 1'000'000);
+    require_within("batch", batch, 4, 65536);  // each half needs two images, for batch norm
+    require_within("lr", lr, 0, 1);
+    require_within("critic-lr", critic_lr, 1e-12, 1);
+    require_within("sub-policies", sub_policies, 1, 200);
+    require_within("stages", stages, 1, 16);
+    require_within("chunks", chunks, 1, 65536);
+    require_within("temperature", temperature, 1e-3, 100);
+    require_within("task-weight", task_weight, 0, 1e6);
+    require_within("penalty-weight", penalty_weight, 0, 1e6);
+    require_within("critic-width", critic_width, 4, 256);
     require(ranges == "mild" || is_wide(), "ranges: expected mild or wide, got '", ranges, "'");
   }
 };

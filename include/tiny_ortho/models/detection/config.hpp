@@ -39,26 +39,23 @@ struct Config {
   double spread = 0;
 
   void check() const {
-    const auto within = [](const char* name, Index value, Index least, Index most) {
-      require(value >= least && value <= most, "detector: expected ", name, " from ", least, " to ",
-              most, ", got ", value);
-    };
-    within("keypoints", keypoints, 1, 1000);
-    within("finest_anchors", finest_anchors, 2, 6);
-    within("coarsest_keypoints", coarsest_keypoints, 2, 5);
-    within("keypoint_side", keypoint_side, 1, 128);
-    within("keypoint_depth", keypoint_depth, 1, 32);
+    require_within("detector: keypoints", keypoints, 1, 1000);
+    require_within("detector: finest_anchors", finest_anchors, 2, 6);
+    require_within("detector: coarsest_keypoints", coarsest_keypoints, 2, 5);
+    require_within("detector: keypoint_side", keypoint_side, 1, 128);
+    require_within("detector: keypoint_depth", keypoint_depth, 1, 32);
     for (const Index width : {pyramid_width, box_width, keypoint_width})
-      within("widths", width, 1, 4096);
+      require_within("detector: widths", width, 1, 4096);
     for (const Index count :
          {training_proposals, proposals, anchor_samples, region_samples, keypoint_regions})
-      within("counts", count, 1, 10000);  // suppression compares every pair of boxes
-    within("detections", detections, 1, 1000);
+      require_within("detector: counts", count, 1,
+                     10000);  // suppression compares every pair of boxes
+    require_within("detector: detections", detections, 1, 1000);
     // No weight's shape bounds this, so a small file could otherwise ask for terabytes.
-    within("values in the keypoint head",
-           detections * keypoint_side * keypoint_side *
-               std::max({pyramid_width, keypoint_width, 16 * keypoints}),
-           1, Index{1} << 29);
+    require_within("detector: values in the keypoint head",
+                   detections * keypoint_side * keypoint_side *
+                       std::max({pyramid_width, keypoint_width, 16 * keypoints}),
+                   1, Index{1} << 29);
     require(spread >= 0 && spread <= 100 && norm_epsilon >= 0,
             "detector: its spread or epsilon is out of range");
   }
