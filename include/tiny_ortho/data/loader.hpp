@@ -97,11 +97,14 @@ class Loader {
                               : std::launch::deferred;
       const int most_ahead = std::min(thread_count(), 8);
       while (started_ < plan_.size() && std::ssize(ahead_) < most_ahead) {
-        ahead_.push_back(
-            std::async(policy, &Loader::make_batch, loader_, std::move(plan_[started_++]), epoch_));
+        ahead_.push_back(std::async(policy, &Loader::make_batch, loader_, plan_[started_], epoch_));
+        ++started_;
       }
-      current_ = ahead_.empty() ? Batch{} : ahead_.front().get();
-      if (!ahead_.empty()) ahead_.pop_front();
+      current_ = {};
+      if (ahead_.empty()) return *this;
+      std::future<Batch> next = std::move(ahead_.front());
+      ahead_.pop_front();
+      current_ = next.get();
       return *this;
     }
 

@@ -63,6 +63,8 @@ inline void decode_with_stb(std::string_view file, Image& image) {
         image.bits() == 8 ? load(stbi_load_from_memory) : load(stbi_load_16_from_memory),
         stbi_image_free);
     const char* const reason = stbi_failure_reason();
+    if (pixels == nullptr && reason != nullptr && reason == std::string_view("outofmem"))
+      throw std::bad_alloc();
     require(pixels != nullptr && width == image.width() && height == image.height(),
             "the image is damaged (", reason != nullptr ? reason : "bad data", ")");
     const auto samples = image.samples<Sample>();

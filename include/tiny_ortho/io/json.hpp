@@ -15,7 +15,30 @@
 
 namespace tiny_ortho::detail {
 
-using Json = nlohmann::json;
+// It changes nothing, but makes Json a type of our own, so that the function below cannot reach a
+// host program's nlohmann::json.
+template <class T, class Enabled>
+struct JsonSerializer : nlohmann::adl_serializer<T, Enabled> {};
+
+using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
+                                  std::uint64_t, double, std::allocator, JsonSerializer>;
+
+}  // namespace tiny_ortho::detail
+
+// The library frees a value by way of a list that it allocates, and so ends the program if memory
+// has run out. This recurses instead, which the limit on nesting makes safe. The function is
+// private, so other versions keep their own.
+#if NLOHMANN_JSON_VERSION_MAJOR == 3 && NLOHMANN_JSON_VERSION_MINOR <= 12
+template <>
+inline void tiny_ortho::detail::Json::json_value::destroy(value_t kind) {
+  if (kind == value_t::object) delete object;
+  if (kind == value_t::array) delete array;
+  if (kind == value_t::string) delete string;
+  if (kind == value_t::binary) delete binary;
+}
+#endif
+
+namespace tiny_ortho::detail {
 
 // It looks at the text, since a parsed value takes up to 100 bytes for each character. Copying or
 // printing a value recurses, so deep nesting could also overflow the stack.

@@ -73,7 +73,8 @@ inline void read_timm_config(const Json& config, models::Weights& weights) {
 
   const Json arguments = config.value("model_args", Json::object());
   for (const Json* place : {&config, &arguments}) {
-    if (place->value("global_pool", Json()) != "token")
+    // Comparing with a bare literal would allocate inside a noexcept operator.
+    if (place->value("global_pool", Json()) != Json("token"))
       require_setting(*place, "global_pool", "avg");
   }
   if (arguments.contains("img_size")) set_input_size(arguments.at("img_size"), steps);
