@@ -77,13 +77,12 @@ train::RunOptions console_options(Device device, const Destination& destination,
     if (training->epochs == 0) return;  // it was resumed after this epoch's last step
     if (is_one_of_many || number % ceil_div(training->epochs, 100) != 0) return;
     training->bar.clear();
-    fmt::print(
-        stderr,
+    print_progress(fmt::format(
         "Epoch {:>2}/{}  train loss {:.4f} ({:.1f}%)  validation loss {:.4f} ({:.1f}%){}{}\n",
         number, training->epochs, learned.loss, 100 * learned.accuracy, validation.loss,
         100 * validation.accuracy,
         number < training->epochs ? "  " + training->bar.time_left() + " left" : "",
-        history.epochs_since_best() == 0 ? "  (best so far)" : "");
+        history.epochs_since_best() == 0 ? "  (best so far)" : ""));
   };
   options.on_predicting = [=, show = progress_bar("Predicting")](Index done, Index total) {
     training->bar.clear();

@@ -231,7 +231,9 @@ int run_program(int argc, char** argv, const std::string& name, const std::strin
     report_failure(how_to_resume(), failed);
     end_as_interrupted();
   } catch (const std::bad_alloc&) {
-    return complain("out of memory; try --micro-batch, or a smaller --size", failed);
+    return complain(
+        "out of memory; a smaller model needs less, and so does a training with --micro-batch",
+        failed);
   } catch (const Misuse& error) {
     return complain(error.what(), misuse);
   } catch (const std::exception& error) {

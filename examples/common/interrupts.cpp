@@ -8,6 +8,7 @@
 #include <csignal>
 #include <string_view>
 
+#include "ranks.hpp"
 #include "tiny_ortho/core/text.hpp"
 #include "tiny_ortho/train/stop.hpp"
 
@@ -37,6 +38,8 @@ void say(std::string_view words) {
 }
 
 void on_signal(int signal) {
+  static_cast<void>(
+      std::signal(SIGPIPE, SIG_IGN));  // Ctrl-C also ends a `tee` that reads our output
   if (first_signal.exchange(signal) == 0) {
     first_came = Clock::now();
     if (train::request_stop()) return say("\nSaving after this step; Ctrl-C again stops at once\n");
@@ -56,8 +59,9 @@ void save_when_interrupted(const std::vector<std::string>& arguments) {
   for (const std::string& argument : arguments) words.push_back(quoted_for_shell(argument));
   if (std::ranges::count(words, "--resume") == 0)
     words.insert(std::ranges::find(words, "--"), "--resume");
-  advice =
-      new std::string("Stopped. To go on from the last checkpoint:\n  " + text::listed(words, " "));
+  advice = new std::string(join_text("Stopped. To go on from the last checkpoint",
+                                     team().size() > 1 ? ", launch this as before" : "", ":\n  ",
+                                     text::listed(words, " ")));
   for (const int signal : {SIGINT, SIGTERM}) {
     // A shell's background jobs ignore Ctrl-C, and must keep doing so.
     if (std::signal(signal, on_signal) == SIG_IGN) static_cast<void>(std::signal(signal, SIG_IGN));

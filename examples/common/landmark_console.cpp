@@ -34,11 +34,11 @@ train::LandmarkRunOptions landmark_console_options(Device device, const Destinat
   };
   options.on_epoch = [=](const std::vector<train::LandmarkEpoch>& epochs, Index all) {
     bar->clear();
-    fmt::print(stderr,
-               "Epoch {:>2}/{}  train loss {:.4f}  validation error {:.2f}% of the diagonal{}{}\n",
-               epochs.size(), all, epochs.back().loss(), 100 * epochs.back().validation_error,
-               std::ssize(epochs) < all ? "  " + bar->time_left() + " left" : "",
-               best_epoch(epochs) == std::ssize(epochs) ? "  (best so far)" : "");
+    print_progress(fmt::format(
+        "Epoch {:>2}/{}  train loss {:.4f}  validation error {:.2f}% of the diagonal{}{}\n",
+        epochs.size(), all, epochs.back().loss(), 100 * epochs.back().validation_error,
+        std::ssize(epochs) < all ? "  " + bar->time_left() + " left" : "",
+        best_epoch(epochs) == std::ssize(epochs) ? "  (best so far)" : ""));
   };
   options.on_results = [](const std::filesystem::path& folder,
                           const train::LandmarkSettings& settings,

@@ -23,6 +23,11 @@ inline std::string duration_text(double seconds) {
 /// Before a line that may interrupt a bar.
 inline const char* line_start() { return isatty(STDERR_FILENO) != 0 ? "\r\033[K" : ""; }
 
+/// Hours of training must not fail because nobody reads the progress, so errors are ignored.
+inline void print_progress(const std::string& text) {
+  static_cast<void>(std::fputs(text.c_str(), stderr));
+}
+
 /// On a terminal, it redraws one line. In a log, it adds a line every half minute.
 class ProgressBar {
  public:
@@ -61,7 +66,7 @@ class ProgressBar {
 
   /// Makes way for other text.
   void clear() {
-    if (is_drawn_) static_cast<void>(std::fputs("\r\033[K", stderr));
+    if (is_drawn_) print_progress("\r\033[K");
     is_drawn_ = false;
   }
 
@@ -74,10 +79,8 @@ class ProgressBar {
     return fmt::format("[{:<20}] {}%", std::string(percent / 5, '#'), percent);
   }
 
-  // Hours of training must not fail because nobody reads the progress, so errors are ignored.
   void draw(const std::string& line) {
-    const std::string text = is_terminal_ ? "\r" + line + "\033[K" : line + "\n";
-    static_cast<void>(std::fputs(text.c_str(), stderr));
+    print_progress(is_terminal_ ? "\r" + line + "\033[K" : line + "\n");
     is_drawn_ = is_terminal_;
   }
 

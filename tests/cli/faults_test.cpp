@@ -92,6 +92,13 @@ struct Trial {
     }
   }
 
+  bool has_saved_part_way() const {
+    return std::ranges::any_of(files_in(shell / "out"), [&](const auto& file) {
+      return file.first.ends_with("checkpoint.safetensors") &&
+             read_safetensors(shell / "out" / file.first).tensors.contains("step");
+    });
+  }
+
   void check_ending() const { CHECK(differences(files_in(shell / "out"), expected) == ""); }
 
   void resume_and_check() const {
@@ -224,9 +231,8 @@ TEST_SUITE("faults") {
       const Trial trial(shell, job, "\"it's a link/out\"");
       bool has_saved = false;
       // The first call comes before any training.
-      for (Index call = 1; !has_saved; call += 20) {
-        const auto reply = trial.run_with_fault(call, job.starts_with("train") ? SIGINT : SIGTERM,
-                                                "--save-every 0");
+      for (Index call = 1; !has_saved; call += 6) {
+        const auto reply = trial.run_with_fault(call, job.starts_with("train") ? SIGINT : SIGTERM);
         REQUIRE(reply);
         INFO(reply->err);
         CHECK(reply->status == 128 + (job.starts_with("train") ? SIGINT : SIGTERM));
@@ -235,9 +241,35 @@ TEST_SUITE("faults") {
         const auto command = std::ranges::find_if(
             lines, [](const std::string& line) { return line.ends_with("--resume"); });
         REQUIRE(command != lines.end());
+        CHECK(trial.has_saved_part_way() == has_saved);
         CHECK(shell.command(*command).status == 0);
         trial.check_ending();
       }
+    }
+  }
+
+  TEST_CASE("Ctrl-C saves though it also ends the reader of the output") {
+    const FaultShell shell;
+    const Trial trial(shell, resumable_jobs()[0]);
+    trial.clear();
+    shell.command(join_text(
+        "(env --default-signal '", TINY_ORTHO_PROGRAMS,
+        "/tiny-ortho' train data --model photo_cnn_facial --weights none --size 24 --epochs "
+        "1000000 --patience 0 --out out 2>&1 & echo $! >pid; wait) | ",
+        "(until [ -e out/history.csv ]; do sleep 0.05; done; exec <&-; kill -INT $(cat pid))"));
+    CHECK(trial.has_saved_part_way());
+  }
+
+  TEST_CASE("a stopped job can go on in smaller pieces") {
+    const FaultShell shell;
+    for (const std::string& job : {resumable_jobs()[0], resumable_jobs()[1], resumable_jobs()[2]}) {
+      CAPTURE(job);
+      const Trial trial(shell, job);
+      for (Index call = 1; !trial.has_saved_part_way(); call += 6)
+        REQUIRE(trial.run_with_fault(call, SIGTERM));
+      shell.output_of(trial.arguments + " --resume --micro-batch 2");
+      CHECK(has(read_file(shell / "out/config.toml"), "micro-batch = \"2\""));
+      CHECK(exists(shell / "out/metrics.json"));
     }
   }
 

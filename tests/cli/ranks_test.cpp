@@ -62,6 +62,17 @@ TEST_CASE("ranks share out trials and folds, with one process's results") {
   }
 }
 
+TEST_CASE("a SIGTERM to one rank makes all stop at one step, which is saved") {
+  const Shell shell;
+  const Reply reply = on_ranks(shell, 2,
+                               "train data --model photo_cnn_facial --weights none --size 24 "
+                               "--epochs 1000000 --patience 0 --out run",
+                               "[ $OMPI_COMM_WORLD_RANK = 1 ] && (until [ -e run/history.csv ]; do "
+                               "sleep 0.1; done; kill $$) &");
+  CHECK_MESSAGE(has(reply.err, "launch this as before"), reply.err);
+  CHECK(read_safetensors(shell / "run/checkpoint.safetensors").tensors.contains("step"));
+}
+
 TEST_CASE("a rank that dies or freezes ends the job with a message, and so does an error") {
   const Shell shell;
   for (const auto& [signal, message] :

@@ -168,15 +168,18 @@ TEST_CASE("cuda: the trainer's history is the CPU's") {
   data::Dataset dataset = ortho::suture_phantoms({.per_stage = 4, .size = 32});
   complete_splits(dataset, 0);
   const data::FittedImages images(dataset, {.width = 16, .height = 16});
-  const auto last_loss = [&](Device device) {
+  const auto last_loss = [&](Device device, Index piece) {
     data::Loader training(images, data::Split::train, {.batch = 4});
     data::Loader validation(images, data::Split::validation);
-    const train::FitOptions options{.epochs = 3, .optimizer = "sgd", .lr = 0.01};
+    const train::FitOptions options{
+        .epochs = 3, .optimizer = "sgd", .lr = 0.01, .micro_batch = {piece}};
     return train::fit(*tiny_model(true, device), training, validation, options)
         .epochs.back()
         .validation.loss;
   };
-  CHECK(last_loss(Device::cuda) == doctest::Approx(last_loss(Device::cpu)).epsilon(1e-5));
+  for (const Index piece : {0, 2})
+    CHECK(last_loss(Device::cuda, piece) ==
+          doctest::Approx(last_loss(Device::cpu, piece)).epsilon(1e-5));
 }
 
 }  // namespace

@@ -15,11 +15,13 @@ TEST_CASE("free memory counts swap, within the limits of either version of cgrou
   write_file(root / "proc/meminfo",
              "MemTotal: 9000 kB\nMemAvailable:   5000 kB\nSwapFree: 1000 kB\n");
   write_file(root / "proc/self/status", "Name:\ttest\nRssAnon:\t 100 kB\n");
-  write_file(root / "proc/self/cgroup", "0::/pod/app\n");
+  write_file(root / "proc/self/cgroup", "4:memory:/slurm/job\n0::/pod/app\n");
   write_file(root / "pod/app/memory.max", "max\n");
   CHECK(kilobytes() == 6000);
   write_file(root / "memory/memory.limit_in_bytes", "4096000\n");
   CHECK(kilobytes() == 3900);
+  write_file(root / "memory/slurm/job/memory.limit_in_bytes", "3072000\n");
+  CHECK(kilobytes() == 2900);
   write_file(root / "pod/memory.max", "2048000\n");
   CHECK(kilobytes() == 1900);
 }

@@ -60,14 +60,17 @@ inline void free_pages(std::byte* memory) {
   ::operator delete(memory, std::align_val_t{huge_page_bytes});
 }
 
-/// The folders of this process's control group, of version 2, and of its ancestors. The limits of
-/// all of them apply.
+/// The folders of this process's control group, and of its ancestors. The limits of all of them
+/// apply. Version 1 has a tree for each `controller`, and version 2 one for all.
 inline std::vector<std::string> cgroup_folders(const std::string& root,
-                                               const std::string& membership) {
+                                               const std::string& membership,
+                                               const std::string& controller = "") {
+  const std::string mark = ":" + controller + ":/";
   std::string group;
   std::ifstream groups(membership);
   for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) group = line.substr(3);
+    if (const auto at = line.find(mark); at != std::string::npos)
+      group = line.substr(at + mark.size() - 1);
   }
   std::vector<std::string> folders{root};
   for (; !group.empty(); group.erase(group.rfind('/'))) folders.push_back(root + group);
@@ -115,7 +118,10 @@ inline std::optional<std::int64_t> available_memory(const std::string& proc = "/
   std::int64_t bytes = listed("/meminfo", "MemAvailable:");
   if (bytes == 0) return std::nullopt;
 
-  std::vector<std::string> limits{root + "/memory/memory.limit_in_bytes"};
+  std::vector<std::string> limits;
+  for (const std::string& folder :
+       cgroup_folders(root + "/memory", proc + "/self/cgroup", "memory"))
+    limits.push_back(folder + "/memory.limit_in_bytes");
   for (const std::string& folder : cgroup_folders(root, proc + "/self/cgroup"))
     limits.push_back(folder + "/memory.max");
   bytes += listed("/meminfo", "SwapFree:");

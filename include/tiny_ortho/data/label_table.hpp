@@ -67,9 +67,7 @@ class ClassFinder {
   }
 
  private:
-  static std::string plain(const std::string& name) {
-    return text::lower_case(text::trimmed(name));
-  }
+  static std::string plain(const std::string& name) { return text::folded(text::trimmed(name)); }
 
   template <class Key>
   static std::optional<Index> look_up(const std::map<Key, Index>& labels, const Key& key) {

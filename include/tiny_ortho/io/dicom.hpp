@@ -182,6 +182,9 @@ inline void dicom_geometry(const gdcm::DataSet& data, Scan& scan) {
   const auto is_spacing = [](const std::vector<double>& pixel) {
     return pixel.size() == 2 && pixel[0] > 0 && pixel[1] > 0;
   };
+  // One that is not positive stays, unless a better one is found, so that a volume is refused.
+  if (const auto pixel = dicom_own_or_setting(data, 0x0028, 0x0030, 0x9110); pixel.size() == 2)
+    scan.spacing = {pixel[1], pixel[0], 1};
   // Each counts for more than the one before: a scanned film's, the detector's, the patient's.
   const gdcm::DataSet enhanced = dicom_setting(data, 0x0028, 0x9110);
   for (const auto& pixel :

@@ -59,6 +59,7 @@ inline void keep_if_known(const DicomWalk& walk, const DicomElement& element, Di
     limits::dicom_nesting.check(depth + 1);
     for (DicomWalk items = walk.inside(element); !items.is_done();) {
       const DicomElement item = items.next();
+      if (item.tag == 0xFFFEE0DD) break;  // some writers give both a length and this end mark
       require(item.tag == dicom_item_tag, "the DICOM file is damaged: a sequence has no items");
       DicomValues inner;
       for (DicomWalk elements = items.inside(item); !elements.is_done();)
@@ -107,6 +108,12 @@ inline std::string checked_dicom_copy(std::string_view file) {
   }
 
   DicomPixels form(kept);
+  std::string fragments;  // for a writer that left a compressed frame bare
+  if (!element.has_end_mark && syntax.starts_with("1.2.840.10008.1.2.4.")) {
+    fragments = dicom_element(dicom_item_tag, "", "") +
+                dicom_element(dicom_item_tag, "", std::string(element.value));
+    element = {.tag = element.tag, .value = fragments, .has_end_mark = true};
+  }
   const bool is_compressed = element.has_end_mark;
   const std::string pixels =
       is_compressed

@@ -45,13 +45,17 @@ inline FrameShape coded_shape(std::string_view stream) {
     return {number(at + 8, 4) - number(at + 16, 4), number(at + 12, 4) - number(at + 20, 4),
             number(at + 40, 2), number(at + 42, 1) % 128 + 1};
   }
-  for (std::size_t at = 2;;) {
+  // As far as the first scan, since GDCM aborts at stray bytes anywhere before it.
+  FrameShape shape;
+  for (std::size_t at = 2; number(at, 2) != 0xFFDA;) {
     const Index marker = number(at, 2);
-    require(marker >= 0xFFC0 && marker != 0xFFDA, "its compressed pixels are damaged");
+    require(marker >= 0xFFC0, "its compressed pixels are damaged");
     if (marker <= 0xFFC3 || marker == 0xFFF7)
-      return {number(at + 7, 2), number(at + 5, 2), number(at + 9, 1), number(at + 4, 1)};
+      shape = {number(at + 7, 2), number(at + 5, 2), number(at + 9, 1), number(at + 4, 1)};
     at += marker == 0xFFFF ? 1 : 2 + number(at + 2, 2);
   }
+  require(shape.channels > 0, "its compressed pixels are damaged");
+  return shape;
 }
 
 class DicomPixels {
@@ -64,9 +68,10 @@ class DicomPixels {
       if (written(tag).size() < 2) return otherwise;
       return static_cast<Index>(read_number(written(tag), 0, 2, ByteOrder::little));
     };
+    colours_ = dicom_text(written(0x00280004));
     shape_ = {.width = number(0x00280011, 0),
               .height = number(0x00280010, 0),
-              .channels = number(0x00280002, 1),
+              .channels = number(0x00280002, channels_of(colours_) == 3 ? 3 : 1),
               .bits = number(0x00280100, 0)};
     stored_bits_ = number(0x00280101, shape_.bits);
     is_signed_ = number(0x00280103, 0) == 1;
@@ -74,25 +79,13 @@ class DicomPixels {
     const std::string frames = dicom_text(written(0x00280008));
     frames_ =
         std::max(text::number<int>(frames.substr(frames.starts_with('+') ? 1 : 0)).value_or(1), 1);
-    colours_ = dicom_text(written(0x00280004));
     if (colours_.empty()) colours_ = shape_.channels == 3 ? "RGB" : "MONOCHROME2";
-
-    Image::check_size(shape_.width, shape_.height);
-    require((shape_.bits == 8 || shape_.bits == 16 || shape_.bits == 32) && stored_bits_ >= 1 &&
-                stored_bits_ <= shape_.bits && shape_.channels == channels_of(colours_),
-            "DICOM with ", shape_.channels, " samples of ", stored_bits_, " bits in ", shape_.bits,
-            ", as '", colours_.substr(0, 16), "', is not supported");
-    limits::dicom_samples.check(samples());
-    require(!has_palette() || (shape_.bits <= 16 && !is_signed_),
-            "its pixels do not suit a palette");
-    // GDCM aborts at spare bits except in samples of 16, and would take them from a palette too.
-    if (shape_.bits != 16 || has_palette()) stored_bits_ = shape_.bits;
+    check_form();
   }
 
   // Little-endian, and with nothing after the last one.
   std::string plain(const DicomElement& element, const std::string& syntax) const {
-    require(!syntax.starts_with("1.2.840.10008.1.2.4") && syntax != run_lengths,
-            "its compressed pixels are damaged");
+    require(syntax != run_lengths, "its compressed pixels are damaged");
     const bool shares_colour = colours_ == "YBR_FULL_422";  // between two pixels
     require(!shares_colour || (shape_.width % 2 == 0 && shape_.bits == 8 && !has_planes_),
             "its pixels do not suit ", colours_);
@@ -121,10 +114,7 @@ class DicomPixels {
     }
     require(std::ssize(frames) == frames_, "its header describes ", frames_, " frames, but it has ",
             frames.size());
-    // Some writers give 16 bits to an 8-bit stream, which is what counts.
-    if (syntax != run_lengths && shape_.bits == 16 && coded_shape(frames.front()).bits == 8 &&
-        !has_palette())
-      shape_.bits = stored_bits_ = 8;
+    if (syntax != run_lengths) follow(coded_shape(frames.front()));
     std::string items = dicom_element(dicom_item_tag, "", "");
     for (const std::string& frame : frames) {
       syntax == run_lengths ? check_run_lengths(frame) : check_coded(frame);
@@ -161,6 +151,31 @@ class DicomPixels {
 
   bool has_palette() const { return colours_ == "PALETTE COLOR"; }
   Index samples() const { return shape_.width * shape_.height * shape_.channels * frames_; }
+
+  void check_form() {
+    Image::check_size(shape_.width, shape_.height);
+    require((shape_.bits == 8 || shape_.bits == 16 || shape_.bits == 32) &&
+                shape_.channels == channels_of(colours_),
+            "DICOM with ", shape_.channels, " samples of ", shape_.bits, " bits, as '",
+            colours_.substr(0, 16), "', is not supported");
+    limits::dicom_samples.check(samples());
+    require(!has_palette() || (shape_.bits <= 16 && !is_signed_),
+            "its pixels do not suit a palette");
+    // GDCM aborts at spare bits except in samples of 16, and would take them from a palette too.
+    if (shape_.bits != 16 || has_palette() || stored_bits_ < 1 || stored_bits_ > 16)
+      stored_bits_ = shape_.bits;
+  }
+
+  // Some writers' headers disagree with the compressed stream, which is what counts.
+  void follow(const FrameShape& coded) {
+    shape_.width = coded.width;
+    shape_.height = coded.height;
+    if (round_up(coded.bits, 8) != shape_.bits && !has_palette()) {
+      shape_.bits = round_up(coded.bits, 8);
+      stored_bits_ = coded.bits;
+    }
+    check_form();
+  }
 
   // One colour's description is its number of entries, the value of the first, and their bits.
   // GDCM needs an entry for every value, so those outside the table get the nearest.

@@ -106,14 +106,17 @@ inline std::string encode_16_bit_png(const Image& image) {
 
 TINY_ORTHO_API std::string inflated(std::string_view deflated) {
   constexpr Index best_ratio = 1032;
-  const Index room = std::min(best_ratio * std::ssize(deflated), limits::inflated_bytes.most);
-  const auto bytes = std::make_unique_for_overwrite<char[]>(room);  // so untouched pages are free
-  const std::string padded = join_text(deflated, "spare");          // stb reads a little ahead
-  const int size = stbi_zlib_decode_noheader_buffer(bytes.get(), static_cast<int>(room),
-                                                    padded.data(), static_cast<int>(padded.size()));
-  require(size >= 0, "it is damaged, or unpacks to over the limit of ", limits::inflated_bytes.most,
-          " bytes");
-  return {bytes.get(), static_cast<std::size_t>(size)};
+  const Index most = std::min(best_ratio * std::ssize(deflated), limits::inflated_bytes.most);
+  const std::string padded = join_text(deflated, "spare");  // stb reads a little ahead
+  for (Index room = 0; room < most;) {
+    room = std::min(8 * std::max(room, std::ssize(deflated)), most);
+    const auto bytes = std::make_unique_for_overwrite<char[]>(room);  // so untouched pages are free
+    const int size = stbi_zlib_decode_noheader_buffer(
+        bytes.get(), static_cast<int>(room), padded.data(), static_cast<int>(padded.size()));
+    if (size >= 0) return {bytes.get(), static_cast<std::size_t>(size)};
+  }
+  throw Error("it is damaged, or unpacks to over the limit of ", limits::inflated_bytes.most,
+              " bytes");
 }
 
 }  // namespace detail

@@ -111,6 +111,7 @@ class Experiment {
   /// end at a typing error. `samples` is the most that an arm trains on.
   void prepare(const std::vector<Arm>& arms,
                Index samples = std::numeric_limits<Index>::max()) const {
+    const Index processes = std::min<Index>(options_.team->size_on_host(), std::ssize(arms));
     std::set<std::string> tried;
     for (const Arm& arm : arms) {
       const Settings& settings = arm.settings;
@@ -118,7 +119,7 @@ class Experiment {
                                          " ", settings.training.micro_batch, " ",
                                          settings.trainable, " ", settings.precision);
       if (tried.insert(cost).second)
-        require_memory(settings, settings.size, samples, options_.device);
+        require_memory(settings, settings.size, samples, options_.device, 1, processes);
       read_policy(settings);
       fetch_weights(settings, options_);
     }

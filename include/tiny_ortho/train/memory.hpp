@@ -15,11 +15,12 @@
 
 namespace tiny_ortho::train {
 
-/// The bytes that tensors could take on `device`, with those that they take already.
-inline Index room_for_tensors(Device device) {
+/// The bytes that tensors could take on `device`, with those that they take already. The host's are
+/// shared among its `processes`.
+inline Index room_for_tensors(Device device, Index processes = 1) {
   if (device == Device::cuda && gpu != nullptr) return gpu->room();
   const auto available = os::available_memory();
-  return available ? *available + host_memory().stats().reserved
+  return available ? *available / processes + host_memory().stats().reserved
                    : std::numeric_limits<Index>::max();
 }
 
@@ -53,9 +54,10 @@ inline std::string micro_batch_advice(Index samples) {
   return join_text("--micro-batch ", samples, " would fit, and keeps the batch as it is");
 }
 
-/// For a classifier of this input `size`, with this many training samples.
+/// For a classifier of this input `size`, with this many training samples. `ranks` share each
+/// batch, and `processes` train on this host at once.
 inline void require_memory(const Settings& settings, Size size, Index samples, Device device,
-                           Index ranks = 1) {
+                           Index ranks, Index processes) {
   const models::Architecture& architecture = models::find(settings.model);
   if (!architecture.reads_images) return;
   const PrecisionScope precision(settings.precision);
@@ -73,7 +75,7 @@ inline void require_memory(const Settings& settings, Size size, Index samples, D
              .samples = settings.training.micro_batch.largest_piece_of(own),
              .fewest = 2,
              .advice = micro_batch_advice}
-      .check(room_for_tensors(device));
+      .check(room_for_tensors(device, processes));
 }
 
 }  // namespace tiny_ortho::train

@@ -58,6 +58,7 @@ class MpiTeam : public Team {
 
   Index rank() const override { return rank_; }
   Index size() const override { return size_; }
+  Index size_on_host() const override { return size_on_host_; }
   int rank_on_host() const { return rank_on_host_; }
   /// This rank's share of the cores that it may run on.
   int own_cores() const { return own_cores_; }
@@ -188,18 +189,17 @@ class MpiTeam : public Team {
   void share_the_host() {
     MPI_Comm host{};
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    int neighbours = 0;
     MPI_Comm_rank(host, &rank_on_host_);
-    MPI_Comm_size(host, &neighbours);
+    MPI_Comm_size(host, &size_on_host_);
     const os::Cores own = os::allowed_cores();
-    std::vector<os::Cores> all(neighbours);
+    std::vector<os::Cores> all(size_on_host_);
     MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, host);
     MPI_Comm_free(&host);
     const auto rivals = std::ranges::count_if(
         all, [&](const os::Cores& other) { return own.none() || (own & other).any(); });
     own_cores_ = os::usable_cores() / static_cast<int>(rivals);
     if (const int quota = os::cgroup_cores(); quota > 0)
-      own_cores_ = std::min(own_cores_, quota / neighbours);
+      own_cores_ = std::min(own_cores_, quota / size_on_host_);
     own_cores_ = std::max(own_cores_, 1);
   }
 
@@ -207,6 +207,7 @@ class MpiTeam : public Team {
   int rank_ = 0;
   int size_ = 1;
   int rank_on_host_ = 0;
+  int size_on_host_ = 1;
   int own_cores_ = 1;
   std::jthread watcher_;
 };

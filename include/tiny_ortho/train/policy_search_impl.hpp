@@ -175,7 +175,10 @@ inline MemoryNeed memory_of_search(const data::FittedImages& images,
           .samples = std::clamp<Index>(std::ssize(images.dataset().members(data::Split::train)), 4,
                                        options.batch),
           .fewest = 4,
-          .advice = [](Index batch) { return join_text("a batch of ", batch, " would fit"); }};
+          .advice = [](Index batch) {
+            return join_text("--batch ", batch,
+                             " would fit, or in a training, --policy-search batch=", batch);
+          }};
 }
 
 }  // namespace detail

@@ -96,7 +96,8 @@ inline std::string record_policy(const data::Policy* policy,
   return record_line(name + "'s hash", hash);
 }
 
-/// Names the first difference between two records, or returns nothing if they agree.
+/// Names the first difference between two records, or returns nothing if they agree. As with
+/// threads, the micro-batch is free to change, so that a run can go on with less memory.
 inline std::string first_change(std::string_view before, std::string_view now) {
   const auto values_in = [](std::string_view record) {
     std::map<std::string, std::string> values;
@@ -107,6 +108,7 @@ inline std::string first_change(std::string_view before, std::string_view now) {
       if (sign == std::string::npos || line.starts_with('#')) continue;
       values[line.substr(0, sign)] = line.substr(sign + 3);
     }
+    values.erase("micro-batch");
     return values;
   };
   const auto old_values = values_in(before);

@@ -83,7 +83,9 @@ class RunFolder {
     if (failure)
       throw FileError("cannot use ", path_.string(), " as a run's folder: ", failure.message());
     lock_and_check();
-    if (is_free()) write_file(config(), config_text_);
+    const bool has_new_micro_batch =
+        !is_free() && !exists(metrics()) && read_file(config()) != config_text_;
+    if (is_free() || has_new_micro_batch) write_file(config(), config_text_);
     resume_ = true;  // what it holds from now on is this run's own
   }
 

@@ -39,7 +39,7 @@ TINY_ORTHO_API std::optional<Results> run(const Settings& settings,
   if (!was_finished)
     require_memory(settings, {shape.width, shape.height},
                    std::ssize(dataset.members(data::Split::train)), options.device,
-                   options.team->size());
+                   options.team->size(), options.team->size_on_host());
   if (options.on_dataset) options.on_dataset(dataset);
 
   files.claim();

@@ -23,6 +23,7 @@ class Team {
 
   virtual Index rank() const { return 0; }
   virtual Index size() const { return 1; }
+  virtual Index size_on_host() const { return 1; }
 
   /// Replaces each value by its sum over the ranks.
   virtual void sum(std::span<float> /*values*/) {}
