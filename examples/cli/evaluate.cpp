@@ -54,7 +54,7 @@ Job evaluate_command(const Command& command) {
                   train::record_line("model", request->model),
                   train::record_line("data", request->data)),
         false);
-    const Classifier classifier = Classifier::load(locate(request->model));
+    const Classifier classifier = Classifier::load(locate_model(request->model));
     classifier.model().to(hardware.device);
     request->reading.classes = classifier.classes();
     request->reading.has_images = classifier.reads_images();

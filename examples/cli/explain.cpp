@@ -39,7 +39,7 @@ Job explain_command(const Command& command) {
   command.option("--encoding", request->encoding, "A table's text encoding, such as windows-1252");
   return [request](const Hardware& hardware) {
     const std::vector<std::string> files = image_files(request->inputs);
-    const Classifier classifier = Classifier::load(locate(request->model));
+    const Classifier classifier = Classifier::load(locate_model(request->model));
     classifier.model().to(hardware.device);
     classifier.model().freeze();  // so that the tape starts at the map's layer
     const std::optional<Index> asked = data::find_class(classifier.classes(), request->label);

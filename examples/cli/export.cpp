@@ -120,7 +120,7 @@ void export_model(ExportRequest request, Device device) {
     throw Misuse("--data: expected a folder or a table, but ", request.data, " is one image");
   require(!std::filesystem::exists(request.out), request.out, " exists already; choose a new name");
 
-  const std::filesystem::path source = locate(request.model);
+  const std::filesystem::path source = locate_model(request.model);
   const Classifier model = Classifier::load(source);
   require(!models::has_int8(model.model().state_dict()), request.model,
           " is in int8 already; export the model that it was made from");

@@ -23,7 +23,7 @@ struct MeasureRequest {
 };
 
 Classifier screening_model(const std::string& source) {
-  Classifier model = Classifier::load(locate(source));
+  Classifier model = Classifier::load(locate_model(source));
   require(!model.reads_images(), source,
           " reads images; --screen takes an MLP that learned from measurements");
   for (const ScaledColumn& column : model.scaler().columns) {

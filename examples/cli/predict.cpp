@@ -68,7 +68,7 @@ void predict_listed(const Classifier& classifier, const std::string& table,
 
 void predict(const PredictRequest& request, Device device) {
   const std::vector<std::string> files = image_files(request.inputs);
-  const Classifier classifier = Classifier::load(locate(request.model));
+  const Classifier classifier = Classifier::load(locate_model(request.model));
   classifier.model().to(device);
   require(classifier.reads_images() || files.empty(), request.model,
           " reads rows of a .csv table, not images");

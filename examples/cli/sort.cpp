@@ -33,7 +33,7 @@ class Sorter {
  public:
   Sorter(const std::vector<std::string>& sources, Device device) {
     for (const std::string& source : sources) {
-      const fs::path path = fs::weakly_canonical(locate(source));
+      const fs::path path = fs::weakly_canonical(locate_model(source));
       const Classifier& model = models_.emplace_back(Classifier::load(path));
       require(model.confidence().has_value(), source,
               " cannot tell what it does not know; use a model that a finished run made");

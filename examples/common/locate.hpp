@@ -6,6 +6,7 @@
 
 #include "progress.hpp"
 #include "tiny_ortho/core/error.hpp"
+#include "tiny_ortho/data/run_mark.hpp"
 
 #ifdef TINY_ORTHO_HUB
 #include "tiny_ortho/io/hub.hpp"
@@ -28,6 +29,19 @@ inline std::filesystem::path locate(const std::string& source) {
                       ", and this build cannot download: it was made without TINY_ORTHO_HUB");
   return source;
 #endif
+}
+
+/// For a model that is ready to use. Within a folder of runs, an absent name is a slip and no hub
+/// id.
+inline std::filesystem::path locate_model(const std::string& source) {
+  const std::filesystem::path path = source;
+  std::error_code absent;
+  if (exists(path, absent)) return source;
+  for (const auto& other : std::filesystem::directory_iterator(path.parent_path(), absent)) {
+    tiny_ortho::require(!tiny_ortho::data::is_training_run(other), "cannot find ", source,
+                        "; one run in that folder is ", other.path().string());
+  }
+  return locate(source);
 }
 
 }  // namespace cli

@@ -103,6 +103,9 @@ TEST_CASE("config.toml reruns a run, whatever its names hold, and flags win over
 
   CHECK(has(shell("train --config run/config.toml --out run --resume").out, "finished already"));
   shell.expect_refusal("train --config run/config.toml --out run", 1, "earlier run");
+  create_directory(shell / "runs");
+  copy(shell / "run", shell / "runs/first");
+  shell.expect_refusal("predict runs/frist data", 1, "one run in that folder is runs/first");
   shell.expect_refusal("train --config run/config.toml --out run --resume --lr 0.5", 1,
                        "lr was 0.0123, and is now 0.5");
 }

@@ -115,7 +115,7 @@ TEST_CASE("a detector comes back whole from its file, and an unsure one finds no
     return load_detector(folder / "changed");
   };
   CHECK_ERROR(load_with("\"proposals\":20", "\"proposals\":1e300"), "expected a whole number");
-  CHECK_ERROR(load_with("\"proposals\":20", "\"proposals\":10001"), "from 1 to 10000");
+  CHECK_ERROR(load_with("\"proposals\":20", "\"proposals\":10001"), "expected 1 to 10000");
   CHECK_ERROR(load_with("\"version\":1", "\"version\":2"), "use a newer tiny_ortho");
 }
 

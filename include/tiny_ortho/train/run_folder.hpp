@@ -120,7 +120,8 @@ class RunFolder {
     if (is_free()) return;
     require(data::is_training_run(path_), path_.string(),
             " is not empty; choose a new folder for the run");
-    require(resume_, path_.string(), " holds an earlier run; choose a new folder, or resume it");
+    require(resume_, path_.string(), " holds an earlier run; choose a new folder",
+            exists(metrics()) ? "" : ", or resume it");
     const std::string change = first_change(read_file(config()), config_text_);
     require(change.empty(), "cannot resume ", path_.string(), ": ", change);
   }

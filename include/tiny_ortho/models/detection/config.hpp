@@ -46,10 +46,10 @@ struct Config {
     require_within("detector: keypoint_depth", keypoint_depth, 1, 32);
     for (const Index width : {pyramid_width, box_width, keypoint_width})
       require_within("detector: widths", width, 1, 4096);
+    // Suppression compares every pair of boxes.
     for (const Index count :
          {training_proposals, proposals, anchor_samples, region_samples, keypoint_regions})
-      require_within("detector: counts", count, 1,
-                     10000);  // suppression compares every pair of boxes
+      require_within("detector: counts", count, 1, 10000);
     require_within("detector: detections", detections, 1, 1000);
     // No weight's shape bounds this, so a small file could otherwise ask for terabytes.
     require_within("detector: values in the keypoint head",
