@@ -5,11 +5,14 @@
 template <int... Lane>
 void store_bytes(std::uint8_t* to, Vec x, int count, std::integer_sequence<int, Lane...> /*all*/) {
   using Bytes [[gnu::vector_size(lanes)]] = std::uint8_t;
+  using Shorts [[gnu::vector_size(2 * lanes)]] = std::uint16_t;
   using EveryByte [[gnu::vector_size(sizeof(Floats))]] = std::uint8_t;
   // A float this large has no bits for a fraction, so its lowest byte is the whole number.
   const Floats sum = x.raw + 0x1p23F;
   const auto parts = reinterpret_cast<EveryByte>(sum);
-  const Bytes bytes = lanes == 16 ? __builtin_convertvector(reinterpret_cast<Bits>(sum), Bytes)
+  // In one step, g++ 12 would narrow the lanes one by one.
+  const Shorts shorts = __builtin_convertvector(reinterpret_cast<Bits>(sum), Shorts);
+  const Bytes bytes = lanes == 16 ? __builtin_convertvector(shorts, Bytes)
                                   : __builtin_shufflevector(parts, parts, 4 * Lane...);
   std::memcpy(to, &bytes, count);
 }

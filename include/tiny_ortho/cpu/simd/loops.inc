@@ -19,9 +19,9 @@ inline int lanes_left(Index size, Index i) {
 }
 
 // Calls `body(i, count)` for each vector of [0, size). The body is compiled twice, so that the
-// main loop knows that `count` is `lanes`.
+// main loop knows that `count` is `lanes`. A call would cost more than a short row does.
 template <class Body>
-[[gnu::flatten]] inline void for_each_vector(Index size, Body body) {
+[[gnu::flatten, gnu::always_inline]] inline void for_each_vector(Index size, Body body) {
   Index i = 0;
   for (; i + lanes <= size; i += lanes) body(i, lanes);
   if (i < size) body(i, static_cast<int>(size - i));
