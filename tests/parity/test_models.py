@@ -150,6 +150,8 @@ def test_logits_and_every_gradient(probe, name, size, dtype):
     inputs = {"images": images.movedim(1, -1), "labels": labels, "class_weights": weights}
     ours = probe("model", name, model.state_dict() | inputs)
 
+    # The reference is in fp64, since PyTorch's own rounding in fp32 can pass the tolerance.
+    model, images, weights = model.double(), images.double(), weights.double()
     logits = model(images)
     F.cross_entropy(logits, labels, weight=weights, label_smoothing=0.1).backward()
     expected = {"logits": logits}
