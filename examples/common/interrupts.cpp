@@ -38,8 +38,8 @@ void say(std::string_view words) {
 }
 
 void on_signal(int signal) {
-  static_cast<void>(
-      std::signal(SIGPIPE, SIG_IGN));  // Ctrl-C also ends a `tee` that reads our output
+  // Ctrl-C also ends a `tee` that reads our output.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   if (first_signal.exchange(signal) == 0) {
     first_came = Clock::now();
     if (train::request_stop()) return say("\nSaving after this step; Ctrl-C again stops at once\n");
