@@ -30,6 +30,15 @@ TEST_CASE("a DICOM file's copy has its pixels, and nothing of the patient") {
     expect_refusal(original.substr(0, size), "cut off");
 }
 
+TEST_CASE("a deflated file may unpack to a hundred times its size") {
+  const std::string packed(
+      "\x4B\x4C\x4A\x1C\x85\xA3\x70\x14\x8E\xC2\x51\x38\x0A\x47\xE1\x28\x1C\x85\x54\x84\x00", 21);
+  std::string plain;
+  for (int i = 0; i < 1200; ++i) plain += "ab";
+  CHECK((inflated(packed) == plain));
+  CHECK_THROWS_WITH(inflated(packed.substr(0, 3) + "\xFF"), doctest::Contains("damaged"));
+}
+
 TEST_CASE("a DICOM header must describe its pixels") {
   expect_refusal(file({{0x00280010, words({3})}}), "describes 12 bytes of pixels, but it has 8");
   expect_refusal(file({{0x00280008, "134217729"}}), "over the limit of 1073741824");

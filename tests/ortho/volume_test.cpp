@@ -52,6 +52,9 @@ TEST_CASE("what is no whole axial series is refused") {
   std::vector<Scan> coronal = ramp_at({0, 1});
   coronal[0].down = {0, 0, -1};
   CHECK_THROWS_WITH(ortho::Volume{coronal}, doctest::Contains("not axial"));
+  std::vector<Scan> without_spacing = ramp_at({0, 1});
+  for (Scan& scan : without_spacing) scan.spacing[1] = 0;
+  CHECK_THROWS_WITH(ortho::Volume{without_spacing}, doctest::Contains("no pixel spacing"));
 }
 
 TEST_CASE("two slices fuse to their weighted mean") {

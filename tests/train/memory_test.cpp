@@ -26,6 +26,15 @@ TEST_CASE("free memory counts swap, within the limits of either version of cgrou
   CHECK(kilobytes() == 1900);
 }
 
+TEST_CASE("the processes on one host divide its free memory") {
+  const Index own = host_memory().stats().reserved;
+  const Index alone = train::room_for_tensors(Device::cpu) - own;
+  const Index among_1000 = train::room_for_tensors(Device::cpu, 1000) - own;
+  // Other programs change what is free between the two readings.
+  CHECK(among_1000 > alone / 10'000);
+  CHECK(among_1000 < alone / 100);
+}
+
 TEST_CASE("a step that cannot fit gets advice that leaves room to spare") {
   constexpr Index gigabyte = 1'000'000'000;
   const train::MemoryNeed need{"the job", [](Index samples) { return (1 + samples) * gigabyte; },
