@@ -93,11 +93,12 @@ void print_accuracies(const Classifier& model, const Examples& examples,
                       const std::vector<Prediction>& before, const std::vector<Prediction>& after) {
   const data::Dataset& dataset = examples.inputs->dataset();
   if (dataset.classes.names.empty()) return;
+  const data::ClassFinder known(model.classes());
   double right_before = 0;
   double right_after = 0;
   for (std::size_t i = 0; i < before.size(); ++i) {
-    const std::optional<Index> truth = data::find_class(
-        model.classes(), dataset.classes.names[dataset.samples[examples.held_out[i]].label]);
+    const std::optional<Index> truth =
+        known.find(dataset.classes.names[dataset.samples[examples.held_out[i]].label]);
     if (!truth) return;
     right_before += before[i].index == truth ? 1 : 0;
     right_after += after[i].index == truth ? 1 : 0;

@@ -107,19 +107,42 @@ std::optional<std::vector<std::string>> sorted_by(const std::vector<std::string>
 
 }  // namespace detail
 
-/// Letter case and stray spaces count only where they tell two classes apart.
+/// Finds the label of a name. Letter case and stray spaces count only where they tell two classes
+/// apart, and "03" is "3".
+class ClassFinder {
+ public:
+  explicit ClassFinder(const std::vector<std::string>& classes) {
+    for (Index label = 0; label < std::ssize(classes); ++label) {
+      const Keys keys = keys_of(classes[label]);
+      for (std::size_t i = 0; i < keys.size(); ++i) labels_[i].emplace(keys[i], label);
+    }
+  }
+
+  std::optional<Index> find(const std::string& name) const {
+    if (const auto same = labels_[0].find(name); same != labels_[0].end()) return same->second;
+    const Keys keys = keys_of(name);
+    for (std::size_t i = 1; i < keys.size(); ++i) {
+      if (const auto like = labels_[i].find(keys[i]); like != labels_[i].end()) return like->second;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  using Keys = std::array<std::string, 4>;  // from the strictest to the loosest
+
+  static Keys keys_of(const std::string& name) {
+    const std::string plain = text::folded(text::trimmed(name));
+    const std::optional<double> number = text::number(name);
+    return {name, text::decomposed(name), plain, number ? join_text(*number) : plain};
+  }
+
+  std::array<std::map<std::string, Index>, 4> labels_;
+};
+
+/// For one name. Many are found sooner by one `ClassFinder`.
 inline std::optional<Index> find_class(const std::vector<std::string>& names,
                                        const std::string& name) {
-  const auto plain = [](const std::string& typed) { return text::folded(text::trimmed(typed)); };
-  auto found = std::ranges::find(names, name);
-  if (found == names.end())
-    found = std::ranges::find(names, text::decomposed(name), text::decomposed);
-  if (found == names.end()) found = std::ranges::find(names, plain(name), plain);
-  if (found == names.end() && text::number(name)) {
-    found = std::ranges::find(names, text::number(name),
-                              [](const std::string& other) { return text::number(other); });
-  }
-  return found == names.end() ? std::nullopt : std::optional<Index>(found - names.begin());
+  return ClassFinder(names).find(name);
 }
 
 /// Of names that differ only in how accents are written, the shortest stays: that is how people
@@ -159,8 +182,9 @@ inline Classes order_classes(std::vector<std::string> names) {
 /// Puts `names` in the `given` order, which must name each of them once.
 inline Classes order_classes(std::vector<std::string> names, std::vector<std::string> given) {
   sort_naturally(names);
+  const ClassFinder finder(names);
   for (std::string& name : given) {
-    if (const std::optional<Index> label = find_class(names, name)) name = names[*label];
+    if (const std::optional<Index> label = finder.find(name)) name = names[*label];
   }
   require(std::is_permutation(names.begin(), names.end(), given.begin(), given.end()),
           "classes: the order given is ", detail::listed(given), ", but the data has ",

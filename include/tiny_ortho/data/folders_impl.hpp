@@ -165,8 +165,9 @@ TINY_ORTHO_API Dataset read_class_folders(const std::filesystem::path& root,
   std::set<std::string> found;
   for (const auto& folder : folders) found.insert(folder.path.filename().string());
   dataset.classes = classes_for({found.begin(), found.end()}, options, root.string());
+  const ClassFinder classes(dataset.classes.names);
   for (const auto& [path, split] : folders) {
-    const Index label = find_class(dataset.classes.names, path.filename().string()).value_or(0);
+    const Index label = classes.find(path.filename().string()).value_or(0);
     for (const std::string& file : detail::images_under(root, path))
       dataset.samples.push_back({file, label, split});
   }

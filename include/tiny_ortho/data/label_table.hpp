@@ -46,38 +46,24 @@ inline std::vector<std::string> uniform_cells(const Table& table, Index column) 
   return cells;
 }
 
-// As `find_class`, and then by any spelling. It looks names up, since every row has one.
-class ClassFinder {
+// A table's labels are typed, so any spelling of a class counts too: "CS 1" is "cs1".
+class TypedClassFinder {
  public:
-  explicit ClassFinder(const std::vector<std::string>& classes) {
-    for (Index label = 0; label < std::ssize(classes); ++label) {
-      const std::string& name = classes[label];
-      exact_.emplace(name, label);
-      plain_.emplace(plain(name), label);
-      spelt_.emplace(spelling_key(name), label);
-      if (const std::optional<double> number = text::number(name)) numbers_.emplace(*number, label);
-    }
+  explicit TypedClassFinder(const std::vector<std::string>& classes) : names_(classes) {
+    for (Index label = 0; label < std::ssize(classes); ++label)
+      spellings_.emplace(spelling_key(classes[label]), label);
   }
 
   std::optional<Index> find(const std::string& typed) const {
-    if (const auto label = look_up(exact_, typed)) return label;
-    if (const auto label = look_up(plain_, plain(typed))) return label;
-    const std::optional<double> number = text::number(typed);
-    return number ? look_up(numbers_, *number) : look_up(spelt_, spelling_key(typed));
+    const std::optional<Index> label = names_.find(typed);
+    if (label || text::number(typed)) return label;
+    const auto spelt = spellings_.find(spelling_key(typed));
+    return spelt == spellings_.end() ? std::nullopt : std::optional(spelt->second);
   }
 
  private:
-  static std::string plain(const std::string& name) { return text::folded(text::trimmed(name)); }
-
-  template <class Key>
-  static std::optional<Index> look_up(const std::map<Key, Index>& labels, const Key& key) {
-    const auto found = labels.find(key);
-    return found == labels.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  std::map<std::string, Index> exact_, plain_;
-  std::map<double, Index> numbers_;
-  std::map<std::wstring, Index> spelt_;
+  ClassFinder names_;
+  std::map<std::wstring, Index> spellings_;
 };
 
 // Runs `check`, and starts its error with the row's place.
@@ -183,7 +169,7 @@ class TableReader {
     const Index column = table_.column(names);
     taken_.insert(column);
     std::vector<std::string> labels = uniform_cells(table_, column);
-    const ClassFinder given_classes(options_.classes);
+    const TypedClassFinder given_classes(options_.classes);
     for (Index row = 0; row < table_.rows(); ++row) {
       check_row(table_, row, [&] { limits::name_bytes.check(std::ssize(labels[row])); });
       // Beside "+", a "-" is a class.
@@ -197,7 +183,7 @@ class TableReader {
     dataset_.classes = classes_for(
         {found.begin(), found.end()},
         {options_.classes, may_lack_labels_ ? Use::looking : options_.use}, table_.path());
-    classes_ = ClassFinder(dataset_.classes.names);
+    classes_ = TypedClassFinder(dataset_.classes.names);
     for (Index row = 0; row < table_.rows(); ++row)
       dataset_.samples[row].label = label_of(labels[row], row, column);
   }
@@ -324,7 +310,7 @@ class TableReader {
   const ReadOptions& options_;
   bool may_lack_labels_;
   Dataset dataset_;
-  ClassFinder classes_{{}};
+  TypedClassFinder classes_{{}};
   std::set<Index> taken_;
 };
 

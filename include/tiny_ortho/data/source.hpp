@@ -35,8 +35,9 @@ inline Classes classes_for(const std::vector<std::string>& names, const ReadOpti
                            const std::string& source) {
   const std::vector<std::string> found = without_look_alikes(names);
   if (options.use == Use::scoring) {
+    const ClassFinder known(options.classes);
     for (const std::string& name : found) {
-      require(find_class(options.classes, name).has_value(), source, " has the class '", name,
+      require(known.find(name).has_value(), source, " has the class '", name,
               "', but the model knows only ", text::listed(options.classes));
     }
     return {options.classes};
