@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tiny_ortho/autograd/backward.hpp"
+#include "tiny_ortho/ops/elementwise.hpp"
 #include "tiny_ortho/ops/views.hpp"
 #include "tiny_ortho/train/team.hpp"
 
