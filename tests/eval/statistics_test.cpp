@@ -47,6 +47,20 @@ TEST_CASE("a share of 0 or 1 has the exact interval for its number of patients")
   }
 }
 
+TEST_CASE("no interval is a single point") {
+  std::vector<eval::Outcome> all_right;
+  for (Index patient = 0; patient < 4; ++patient) {
+    all_right.push_back({0, {1, 0}, patient});
+    all_right.push_back({1, {0, 1}, patient});
+  }
+  const eval::Metrics perfect = measure_with_intervals(all_right, {{"a", "b"}});
+  CHECK(perfect.intervals.contains("accuracy"));
+  for (const char* name : {"macro_recall", "macro_f1", "macro_auc", "kappa"})
+    CHECK_FALSE(perfect.intervals.contains(name));
+  const eval::Metrics one_answer = measure_with_intervals(four_fifths_right(8), {{"a", "b"}});
+  for (const auto& named : one_answer.intervals) CHECK(named.second.low < named.second.high);
+}
+
 TEST_CASE("McNemar's test tosses one coin for each patient") {
   const auto p_for = [](const std::vector<Index>& leads) {
     std::vector<eval::Outcome> first, second;

@@ -51,8 +51,8 @@ inline void widen_point_intervals(Metrics& metrics, const std::vector<Outcome>& 
 }  // namespace detail
 
 /// Adds 95% percentile intervals, from 1000 resamples. One patient's images are not independent, so
-/// whole groups are drawn. A figure that most resamples leave undefined gets none, and nor does any
-/// figure of a single group.
+/// whole groups are drawn. A figure gets none if most resamples leave it undefined, if they do not
+/// vary it and it has no exact interval, or if there is a single group.
 inline Metrics measure_with_intervals(const std::vector<Outcome>& outcomes,
                                       const data::Classes& classes) {
   constexpr Index resamples = 1000;
@@ -92,6 +92,9 @@ inline Metrics measure_with_intervals(const std::vector<Outcome>& outcomes,
     }
   }
   detail::widen_point_intervals(metrics, outcomes);
+  // Any that is still a point, as F1's is at a perfect score, would claim that there is no doubt.
+  std::erase_if(metrics.intervals,
+                [](const auto& named) { return named.second.high - named.second.low < 1e-12; });
   return metrics;
 }
 

@@ -106,8 +106,8 @@ TINY_ORTHO_API void add_results(Page& page, const train::Results& results,
       join_text("In brackets are 95% intervals from 1000 bootstrap resamples of ",
                 dataset.knows_patients() ? "patients" : "samples",
                 ". A single patient gives none. An accuracy, or a class's precision, recall "
-                "or specificity, of 0 or 1 has an exact interval. Any other that shrinks "
-                "to a point understates the doubt.",
+                "or specificity, of 0 or 1 has an exact interval. Any other figure that the "
+                "resamples do not vary, as at a perfect score, has none.",
                 results.validation ? " The validation figures are too good, since they chose the "
                                      "epoch and calibrated the probabilities."
                                    : ""));
